@@ -1,0 +1,1 @@
+"""Detect, repair and gate colour-palette mismatch for CNNs on thermal images."""

@@ -1,0 +1,89 @@
+"""Find the images in a site's folders, and say what was passed over."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from .errors import PaletteAuditError
+from .readers import SUFFIXES
+
+_SYSTEM_NAMES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
+_MASK = re.compile(r"(^|/)masks?/|[_.-]mask\.\w+$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Found:
+    """A file to read."""
+
+    path: Path
+    relative: str
+    """Below the folder that was searched, with forward slashes."""
+    asked_for: bool = False
+    """Named by the user, so never passed over."""
+
+
+class Skipped(BaseModel):
+    """A file or folder that was not taken for an image."""
+
+    path: str
+    reason: str
+
+
+def shown(path: str | os.PathLike[str]) -> str:
+    """A path as valid text, whatever bytes its name holds."""
+    return os.fsencode(path).decode(errors="replace")
+
+
+def folded(text: str) -> str:
+    """What two spellings of a name have in common, whatever their case, accents' encoding and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def find_files(paths: Iterable[Path]) -> tuple[list[Found], list[Skipped]]:
+    """The files named and those below the folders named, in a fixed order, each once."""
+    found: dict[str, Found] = {}
+    skipped: list[Skipped] = []
+    visited: set[Path] = set()
+    for path in paths:
+        if path.is_dir():
+            items = _search(path, "", visited)
+        elif path.is_file():
+            items = [Found(path, path.name, asked_for=True)]
+        else:
+            raise PaletteAuditError(f"There is no file or folder {shown(path)}. Check the path.")
+        for item in items:
+            if isinstance(item, Skipped):
+                skipped.append(item)
+            else:
+                found.setdefault(os.path.abspath(item.path), item)  # noqa: PTH100 - links stay as they are
+    return list(found.values()), skipped
+
+
+def _search(folder: Path, prefix: str, visited: set[Path]) -> Iterator[Found | Skipped]:
+    if folder.resolve() in visited:
+        yield Skipped(path=shown(folder), reason="a folder that was searched already")
+        return
+    visited.add(folder.resolve())
+    try:
+        # Links go last, so that a folder is listed under its real name where it has one.
+        entries = sorted(os.scandir(folder), key=lambda e: (e.is_symlink() and Path(e).is_dir(), e.name))
+    except OSError:
+        yield Found(folder, prefix)  # It may hold images, so it must be reported as unreadable.
+        return
+    for entry in entries:
+        path, relative = folder / entry.name, prefix + entry.name
+        if entry.name.startswith((".", "~$")) or entry.name.lower() in _SYSTEM_NAMES:
+            yield Skipped(path=shown(path), reason="hidden")
+        elif path.is_dir():
+            yield from _search(path, relative + "/", visited)
+        elif path.suffix.lower() not in SUFFIXES or (path.exists() and not path.is_file()):
+            yield Skipped(path=shown(path), reason="not a kind of file that holds images")
+        elif _MASK.search(relative):
+            yield Skipped(path=shown(path), reason="a mask")
+        else:
+            yield Found(path, relative)

@@ -1,0 +1,58 @@
+"""Spread work over an executor: threads on this machine, or the workers of a cluster."""
+
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Progress = Callable[[str, float, float], None]
+"""Told what is being done, how much of it is done, and how much there is."""
+
+_QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
+
+
+def quietly(stage: str, done: float, total: float) -> None:
+    """The `Progress` that shows nothing."""
+
+
+def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """The cores that this process may use, within its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for names in _QUOTA_FILES:
+        if (cgroup / names[0]).is_file():
+            quota, period = " ".join((cgroup / name).read_text() for name in names).split()
+            if quota.isdigit():
+                return min(cores, math.ceil(int(quota) / int(period)))
+    return cores
+
+
+@contextmanager
+def threads_unless(executor: Executor | None) -> Generator[Executor]:
+    """The caller's executor, or one thread a core for the length of the block."""
+    if executor:
+        yield executor
+    else:
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            yield pool
+
+
+def in_order(executor: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int = 256) -> Iterator[R]:
+    """Like `Executor.map`, but with at most `ahead` items in flight, so that memory stays flat."""
+    pending: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            pending.append(executor.submit(work, item))
+            if len(pending) >= ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()

@@ -1,0 +1,84 @@
+"""One reader for training, audit, gate and server. A file's kind comes from its bytes, not its name."""
+
+import io
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from PIL import Image
+
+from ..errors import PaletteAuditError, UnreadableError, brief
+from ..units import Unit
+from . import arrays, flir, fpf, matrix, pictures, workbook
+from .frame import Frame, check_bytes, damaged
+
+__all__ = ["SUFFIXES", "Frame", "Source", "read", "read_frames"]
+
+Source = str | os.PathLike[str] | bytes | np.ndarray | Image.Image
+"""A path, a file's bytes, a matrix of temperatures, a uint8 picture, or a Pillow image."""
+
+SUFFIXES = frozenset(
+    f".{suffix}"
+    for suffix in "asc bmp csq csv dat fff fpf gif jfif jpe jpeg jpg npy png seq tif tiff tsv txt webp xlsx".split()
+)
+"""The files that a search of a folder tries to read."""
+
+_READERS = (
+    ((b"\xff\xd8\xff",), flir.read_jpeg),
+    ((b"\x89PNG", b"GIF87a", b"GIF89a", b"RIFF"), pictures.read_picture),
+    ((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), arrays.read_tiff),
+    ((b"\x93NUMPY",), arrays.read_npy),
+    ((b"FPF Public",), fpf.read_fpf),
+    ((b"PK\x03\x04",), workbook.read_workbook),
+)
+
+
+def read_frames(source: Source, units: Unit | None = None) -> Iterator[Frame]:
+    """Each frame of a file in turn. `units` applies to numbers whose file states none.
+
+    Raises `UnreadableError`, whose message goes on from the file's name.
+    """
+    try:
+        if isinstance(source, np.ndarray):
+            yield from arrays.from_array(source, units)
+        elif isinstance(source, Image.Image):
+            yield pictures.from_image(source, units)
+        elif isinstance(source, bytes):
+            yield from _read_stream(io.BytesIO(source), units)
+        else:
+            with Path(source).open("rb") as stream:
+                yield from _read_stream(stream, units)
+    except PaletteAuditError:
+        raise
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise UnreadableError(f"it cannot be opened ({brief(error)}). Check its path and rights.") from error
+    except Exception as error:
+        # The decoders raise errors of a dozen unrelated types for damaged files.
+        raise damaged(f"it is damaged or cut short ({brief(error)})") from error
+
+
+def read(source: Source, units: Unit | None = None) -> Frame:
+    """The first frame of a file, which for most files is the only one."""
+    try:
+        return next(read_frames(source, units))
+    except UnreadableError as error:
+        name = os.fspath(source) if isinstance(source, str | os.PathLike) else "The image"
+        raise type(error)(f"{name}: {error}") from error
+
+
+def _read_stream(stream: BinaryIO, units: Unit | None) -> Iterator[Frame]:
+    size = stream.seek(0, os.SEEK_END)
+    stream.seek(0)
+    start = stream.read(16)
+    stream.seek(0)
+    if not size:
+        raise damaged("it is empty")
+    if start.startswith(flir.MAGIC):
+        return flir.read_sequence(stream, size)
+    check_bytes(size)
+    reader = next((reader for magic, reader in _READERS if start.startswith(magic)), matrix.read_matrix)
+    if start.startswith(b"BM") and start[15:] == b"\0":  # A title may begin with BM too.
+        reader = pictures.read_picture
+    return reader(stream.read(), units)

@@ -1,0 +1,190 @@
+"""FLIR's FFF format: alone (.fff), repeated (.seq, .csq), or inside a JPEG.
+
+An FFF block is a header, a directory and records. The field offsets are those that ExifTool documents.
+"""
+
+import io
+import struct
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import UnreadableError
+from ..palettes import Palette, name_table
+from ..recipe import Rgb
+from ..units import Unit
+from . import pictures
+from .frame import Frame, check_bytes, check_frames, check_size, damaged
+from .radiometry import Calibration
+
+MAGIC = b"FFF\0"
+
+_RAW_DATA, _CAMERA_INFO, _PALETTE = 0x01, 0x20, 0x22
+_MAX_RECORDS = 1024
+_MAX_PADDING = 4096
+# Recorders leave out the alignment bytes after the last frame. Sensor data is checked on its own.
+_ALIGNMENT = 8
+
+_Records = dict[int, bytes]
+
+
+class _NoTemperaturesError(UnreadableError):
+    """The block is whole, but temperatures cannot be had from it."""
+
+
+def read_sequence(stream: BinaryIO, size: int) -> Iterator[Frame]:
+    """One frame at a time, however long the recording."""
+    start, index = 0, 0
+    while start < size:
+        check_frames(index + 1)
+        records, end = _read_block(stream, start, size)
+        stream.seek(end)
+        padding = stream.read(_MAX_PADDING)
+        gap = padding.find(MAGIC)
+        last = gap < 0 and end + len(padding) == size and not padding.lstrip(b"\0").startswith(b"F")
+        try:
+            frame = _frame(records)
+        except _NoTemperaturesError as error:
+            raise UnreadableError(f"{error}. Export temperatures with the camera's software.") from None
+        yield replace(frame, index=None if last and not index else index)
+        if last:
+            return
+        if gap < 0:
+            raise damaged(f"it is damaged or cut short after frame {index}")
+        start, index = end + gap, index + 1
+
+
+def read_jpeg(data: bytes, units: Unit | None) -> Iterator[Frame]:
+    """Temperatures where the JPEG has FLIR's, and otherwise its picture."""
+    block = _embedded_block(data)
+    if not block:
+        return pictures.read_picture(data, units)
+    try:
+        frame = _frame(_read_block(io.BytesIO(block), 0, len(block))[0])
+    except _NoTemperaturesError as error:
+        note = f"It is a FLIR file, but {error}, so it was read as a picture."
+        return (replace(frame, notes=(note,)) for frame in pictures.read_picture(data, units))
+    if data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda"):
+        raise damaged("it is cut short")
+    return iter([replace(frame, load_picture=partial(_picture, data))])
+
+
+def _picture(data: bytes) -> Rgb | None:
+    try:
+        return next(pictures.read_picture(data, None)).picture
+    except (UnreadableError, OSError, SyntaxError, ValueError):
+        return None  # The temperatures are whole, and the prediction comes from them.
+
+
+def _embedded_block(data: bytes) -> bytes:
+    """The FFF block, which is cut into numbered APP1 segments."""
+    parts, expected, at = [], 0, 2
+    while data[at : at + 1] == b"\xff" and data[at + 1 : at + 2] not in (b"\xda", b"\xd9", b""):
+        end = at + 2 + max(2, int.from_bytes(data[at + 2 : at + 4]))
+        if data[at + 1] == 0xE1 and data.startswith(b"FLIR\0", at + 4):
+            if end > len(data) or data[at + 10] != len(parts) % 256:
+                raise damaged("its FLIR data is damaged or cut short")
+            expected = data[at + 11] + 1
+            parts.append(memoryview(data)[at + 12 : end])
+        at = end
+    if len(parts) < expected:
+        raise damaged(f"it has {len(parts)} of its {expected} parts of FLIR data")
+    return b"".join(parts)
+
+
+def _read_block(stream: BinaryIO, start: int, size: int) -> tuple[_Records, int]:
+    """The records that we use, and where the block ends."""
+
+    def take(offset: int, length: int) -> bytes:
+        check_bytes(offset + length)
+        if start + offset + length > size + _ALIGNMENT:
+            raise damaged("its FLIR data is cut short")
+        stream.seek(start + offset)
+        return stream.read(length)
+
+    header = take(0, 32)
+    order = ">" if 100 <= int.from_bytes(header[20:24]) < 200 else "<"
+    version, directory, count = struct.unpack_from(f"{order}3I", header, 20)
+    if not header.startswith(MAGIC) or not 100 <= version < 200 or not 0 < count <= _MAX_RECORDS:
+        raise damaged("its FLIR header is damaged")
+    records: _Records = {}
+    end = max(32, directory + 32 * count)
+    for kind, offset, length in struct.iter_unpack(f"{order}H10xII12x", take(directory, 32 * count)):
+        if kind:
+            end = max(end, offset + length)
+        if kind in (_RAW_DATA, _CAMERA_INFO, _PALETTE) and kind not in records:
+            records[kind] = take(offset, length)
+    if start + end > size + _ALIGNMENT:
+        raise damaged("its FLIR data is cut short")
+    return records, min(start + end, size)
+
+
+def _frame(records: _Records) -> Frame:
+    if _RAW_DATA not in records or _CAMERA_INFO not in records:
+        raise _NoTemperaturesError("it holds no sensor data with its calibration")
+    celsius = _calibration(records[_CAMERA_INFO]).celsius(_counts(records[_RAW_DATA]))
+    if np.count_nonzero(np.isnan(celsius)) > celsius.size / 2:
+        raise _NoTemperaturesError("its calibration gives no temperature for most pixels")
+    if np.fmin.reduce(celsius, axis=None) == np.fmax.reduce(celsius, axis=None):
+        raise damaged("every pixel has the same temperature")
+    return Frame(celsius, load_palettes=partial(_palettes, records.get(_PALETTE, b"")))
+
+
+def _byte_order(record: bytes) -> str:
+    """A record starts with a small number, in a byte order of its own."""
+    return "<" if record[0] else ">"
+
+
+def _calibration(record: bytes) -> Calibration:
+    order = _byte_order(record)
+    return Calibration(
+        *struct.unpack_from(f"{order}6f4xf", record, 0x20),
+        *struct.unpack_from(f"{order}3f12x5f", record, 0x58),
+        *struct.unpack_from(f"{order}if", record, 0x308),
+    )
+
+
+def _counts(record: bytes) -> NDArray[np.uint16]:
+    order = _byte_order(record)
+    columns, rows = struct.unpack_from(f"{order}2H", record, 2)
+    check_size(rows, columns)
+    payload = record[32:]
+    if payload.startswith(b"\x89PNG"):
+        from imagecodecs import png_decode
+
+        _check_declared((rows, columns), struct.unpack_from(">2I", payload, 16)[::-1])
+        counts = png_decode(payload)
+        # PNG is big-endian, but cameras put their own byte order into it.
+        counts = counts.byteswap() if order == "<" else counts
+    elif payload.startswith(b"\xff\xd8\xff"):
+        from imagecodecs import jpegls_decode
+
+        start_of_frame = payload.index(b"\xff\xf7")
+        _check_declared((rows, columns), struct.unpack_from(">2H", payload, start_of_frame + 5))
+        counts = jpegls_decode(payload, out=np.empty((rows, columns), dtype=np.uint16))
+    else:
+        _check_declared((2 * rows * columns,), (len(payload),))
+        counts = np.frombuffer(payload, dtype=f"{order}u2").reshape(rows, columns)
+    _check_declared((rows, columns, 2), (*counts.shape, counts.itemsize))
+    return counts
+
+
+def _check_declared(declared: tuple[int, ...], found: tuple[int, ...]) -> None:
+    if declared != found:
+        raise damaged("its sensor data is not of the size that it declares")
+
+
+def _palettes(record: bytes) -> tuple[Palette, ...]:
+    """The stored Y, Cr, Cb table in limited and in full range; the file does not say which was used."""
+    count = struct.unpack_from(f"{_byte_order(record)}H", record)[0] if len(record) > 112 else 0
+    if count < 16 or len(record) < 112 + 3 * count:
+        return ()
+    name = "flir_" + record[80:112].split(b"\0")[0].decode("latin-1")
+    y, cr, cb = (np.frombuffer(record, np.uint8, 3 * count, 112).reshape(count, 3) - [0.0, 128.0, 128.0]).T
+    chroma = np.stack([1.402 * cr, -0.714136 * cr - 0.344136 * cb, 1.772 * cb], axis=1)
+    limited = (y[:, None] - 16) * 255 / 219 + chroma * 255 / 224
+    return tuple(name_table(np.clip(rgb, 0, 255), name) for rgb in (limited, y[:, None] + chroma))

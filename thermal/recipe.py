@@ -1,0 +1,115 @@
+"""The recipe: how temperatures become a model's input. Training, export, audit and serving all use it."""
+
+import math
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from .background import background_mask
+from .errors import PaletteAuditError
+from .fill import fill
+from .palettes import Palette
+
+Levels = NDArray[np.uint8]
+"""Positions along a palette, `[rows, columns]`."""
+
+Rgb = NDArray[np.uint8]
+"""A picture, `[rows, columns, 3]`."""
+
+Range = tuple[float, float]
+
+
+class Scaling(BaseModel):
+    """How temperatures become levels."""
+
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
+
+    range: Range | None = None
+    """The °C at the palette's two ends, or None for each image's own minimum and maximum."""
+    background: float | None = None
+    """The value that stands for a masked background, which then has level 0 to itself."""
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        if self.range and not self.range[0] < self.range[1]:
+            raise ValueError("the range must rise")
+        return self
+
+    @property
+    def masked(self) -> bool:
+        return self.background is not None
+
+    def subject(self, celsius: NDArray[np.floating]) -> NDArray[np.bool_] | None:
+        """The pixels that are not masked background, or None where that is all of them."""
+        return None if self.background is None else ~background_mask(celsius, self.background)
+
+    def levels(self, celsius: NDArray[np.floating]) -> Levels:
+        """Scale one frame."""
+        subject = self.subject(celsius)
+        if subject is None and np.isnan(celsius.min()):
+            celsius = fill(celsius, np.isnan(celsius))
+        return scale(celsius, subject, self.range)
+
+
+class Recipe(BaseModel):
+    """Scaling, palette and size: all that stands between temperatures and the network."""
+
+    model_config = ConfigDict(frozen=True)
+
+    palette: Palette
+    scaling: Scaling = Scaling()
+    size: tuple[int, int] = (224, 224)
+    """Rows and columns of the network's input."""
+
+    def tensor(self, levels: Levels, palette: Palette | None = None) -> NDArray[np.uint8]:
+        """The network's input, `[3, rows, columns]`: painted in our palette or another, then resized."""
+        return self.as_is(_painted(levels, palette or self.palette))
+
+    def as_is(self, picture: Rgb | Image.Image) -> NDArray[np.uint8]:
+        """The network's input from a picture that is only resized."""
+        image = picture if isinstance(picture, Image.Image) else Image.fromarray(picture)
+        # Pillow's bilinear antialiases and OpenCV's does not, which is enough to change predictions.
+        return np.asarray(image.resize(self.size[::-1], Image.Resampling.BILINEAR)).transpose(2, 0, 1)
+
+
+def scale(values: NDArray[np.number], subject: NDArray[np.bool_] | None, span: Range | None = None) -> Levels:
+    """Spread `span`, by default the subject's own, over the levels. Scaling levels again changes nothing.
+
+    With a `subject`, the rest of the frame gets level 0 and the subject spans 1 to 255.
+    """
+    if span is None:
+        inside = values if subject is None else values[subject]
+        span = (float(inside.min()), float(inside.max())) if inside.size else (0.0, 1.0)
+    first = 0 if subject is None else 1
+    # Equal bins, the top one closed, as matplotlib has them.
+    position = values.astype(np.float32) - np.float32(span[0])
+    position *= np.float32((256 - first) / ((span[1] - span[0]) or 1.0))
+    if subject is not None:
+        position = np.where(subject, position, np.float32(0))
+    levels = np.clip(position, 0, 255 - first, out=position).astype(np.uint8)
+    return levels if subject is None else levels + subject
+
+
+def paint(levels: Levels, palette: Palette) -> Rgb:
+    """The picture of `levels` at their own size."""
+    return np.asarray(_painted(levels, palette))
+
+
+def parse_range(text: str) -> Range:
+    """`LO:HI` in °C."""
+    try:
+        low, high = (float(part) for part in text.replace(",", ".").split(":"))
+    except ValueError:
+        low = high = math.nan
+    if not -273.15 <= low < high <= 5000 or high - low < 0.01:
+        raise PaletteAuditError(f"{text!r} is not a range. Give LO:HI in °C with LO below HI, as in 20:36.")
+    return low, high
+
+
+def _painted(levels: Levels, palette: Palette) -> Image.Image:
+    image = Image.fromarray(levels)
+    image.putpalette(palette.raw)
+    return image.convert("RGB")

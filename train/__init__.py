@@ -1,0 +1,1 @@
+"""Folds, fitting, and the study of architectures against palettes."""
