@@ -11,6 +11,7 @@ from pathlib import Path
 from .errors import PaletteAuditError, some
 from .folders import Found, Skipped, find_files, folded, shown
 from .labels import Row, class_key, read_labels
+from .text import csv_text
 
 _HEALTHY = re.compile(r"(healthy|control|normal|negative|benign)s?( group)?|neg|no|false|0")
 
@@ -89,6 +90,18 @@ def in_classes(entries: list[Entry], classes: Sequence[str]) -> list[Entry]:
             f"The labels {some(foreign)} are not the model's classes. Use {' and '.join(classes)}."
         )
     return [replace(e, label=names[class_key(e.label)]) if e.label else e for e in entries]
+
+
+def labels_text(entries: Sequence[Entry], data: Path) -> str:
+    """A labels file for these entries of the folder `data`."""
+    masks = any(entry.mask for entry in entries)
+    rows = [
+        [e.file.relative, e.label, e.subject, e.mask and Path(os.path.relpath(e.mask, data)).as_posix()][
+            : 3 + masks
+        ]
+        for e in entries
+    ]
+    return csv_text(["path", "label", "subject", "mask"][: 3 + masks], rows)
 
 
 def positive_class(classes: Sequence[str], positive: str | None) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .errors import PaletteAuditError, brief
 from .folders import folded
-from .text import decode
+from .text import decode, unguarded
 
 MAX_LABELS_BYTES = 64 * 2**20
 
@@ -77,6 +77,6 @@ def _row(file: Path, line: int, cells: list[str], columns: dict[str, int], width
         raise PaletteAuditError(
             f"{file}, line {line} has more cells than the header. Put quotes round a name with a separator."
         )
-    text = {name: cells[at].strip() for name, at in columns.items() if at < len(cells)}
+    text = {name: unguarded(cells[at].strip()) for name, at in columns.items() if at < len(cells)}
     path, mask = (text.get(name, "").replace("\\", "/") for name in ("path", "mask"))
     return Row(line, path, text.get("label", ""), text.get("subject", ""), mask)

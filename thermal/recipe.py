@@ -42,16 +42,18 @@ class Scaling(BaseModel):
     def masked(self) -> bool:
         return self.background is not None
 
-    def subject(self, celsius: NDArray[np.floating]) -> NDArray[np.bool_] | None:
-        """The pixels that are not masked background, or None where that is all of them."""
-        return None if self.background is None else ~background_mask(celsius, self.background)
-
     def levels(self, celsius: NDArray[np.floating]) -> Levels:
         """Scale one frame."""
-        subject = self.subject(celsius)
+        return self.apply(celsius)[0]
+
+    def apply(self, celsius: NDArray[np.floating]) -> tuple[Levels, Range]:
+        """One frame's levels, and the °C at their two ends."""
+        subject = None if self.background is None else ~background_mask(celsius, self.background)
         if subject is None and np.isnan(celsius.min()):
             celsius = fill(celsius, np.isnan(celsius))
-        return scale(celsius, subject, self.range)
+        inside = celsius if subject is None or self.range else celsius[subject]
+        span = self.range or ((float(inside.min()), float(inside.max())) if inside.size else (0.0, 0.0))
+        return scale(celsius, subject, span), span
 
 
 class Recipe(BaseModel):
@@ -75,14 +77,11 @@ class Recipe(BaseModel):
         return np.asarray(image.resize(self.size[::-1], Image.Resampling.BILINEAR)).transpose(2, 0, 1)
 
 
-def scale(values: NDArray[np.number], subject: NDArray[np.bool_] | None, span: Range | None = None) -> Levels:
-    """Spread `span`, by default the subject's own, over the levels. Scaling levels again changes nothing.
+def scale(values: NDArray[np.number], subject: NDArray[np.bool_] | None, span: Range) -> Levels:
+    """Spread `span` over the levels. Scaling levels again changes nothing.
 
     With a `subject`, the rest of the frame gets level 0 and the subject spans 1 to 255.
     """
-    if span is None:
-        inside = values if subject is None else values[subject]
-        span = (float(inside.min()), float(inside.max())) if inside.size else (0.0, 1.0)
     first = 0 if subject is None else 1
     # Equal bins, the top one closed, as matplotlib has them.
     position = values.astype(np.float32) - np.float32(span[0])

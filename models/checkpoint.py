@@ -1,0 +1,58 @@
+"""A training run on disk: its checkpoints, and the sample of frames that export checks them on."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+
+from ..thermal.atomic import write_atomically
+from ..thermal.errors import PaletteAuditError
+from ..thermal.recipe import Levels
+from .convention import Convention
+from .metadata import KEY, Metadata
+from .networks import RANDOM, Network, build
+from .weights import read_tensors
+
+CHECKPOINTS = "checkpoints"
+FRAMES = "frames.npz"
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    network: Network
+    metadata: Metadata
+
+    def save(self, path: Path) -> None:
+        file = io.BytesIO()
+        state = {name: tensor.cpu().contiguous() for name, tensor in self.network.core.state_dict().items()}
+        convention = self.network.convention.model_dump_json()
+        torch.save(
+            {KEY: self.metadata.model_dump_json(), "convention": convention, "state_dict": state}, file
+        )
+        write_atomically(path, file.getvalue())
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        content = read_tensors(path)
+        if not isinstance(content, dict) or KEY not in content:
+            raise PaletteAuditError(f"{path} was not written by train-palette. Move it out of the run.")
+        metadata = Metadata.from_properties(content, str(path))
+        network = build(metadata.arch, RANDOM, Convention.model_validate_json(content["convention"]))
+        network.core.load_state_dict(content["state_dict"])
+        return cls(network.eval(), metadata)
+
+
+def save_frames(run: Path, frames: list[Levels]) -> None:
+    file = io.BytesIO()
+    np.savez_compressed(file, *frames)
+    write_atomically(run / FRAMES, file.getvalue())
+
+
+def load_frames(run: Path) -> list[Levels]:
+    if not (run / FRAMES).is_file():
+        raise PaletteAuditError(f"{run} lacks {FRAMES}, which its models are checked on. Copy the whole run.")
+    with np.load(run / FRAMES) as arrays:
+        return [arrays[name] for name in arrays.files]

@@ -1,0 +1,122 @@
+"""What travels with the weights, in a checkpoint and in a model file."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Iterable, Mapping
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from ..thermal.errors import PaletteAuditError
+from ..thermal.profile import Profile
+from ..thermal.recipe import Levels, Recipe
+
+FORMAT = 1
+KEY = "palette_audit"
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
+
+
+class CrossValidation(_Frozen):
+    folds: int
+    subjects: int
+    images: int
+    auroc: float
+    auroc_sd: float
+    cross_palette: dict[str, float]
+
+
+class Fingerprints(_Frozen):
+    """Salted digests of the training frames. They show that a frame was trained on, and nothing of it."""
+
+    salt: str
+    digests: tuple[str, ...] = Field(repr=False)
+
+    @classmethod
+    def of(cls, frames: Iterable[Levels]) -> Self:
+        salt = secrets.token_hex(16)
+        return cls(salt=salt, digests=tuple(sorted({fingerprint(levels, salt) for levels in frames})))
+
+
+class RepairCost(_Frozen):
+    """What is lost when the model's own frames are sent as pictures and repaired."""
+
+    images: int
+    changed: dict[str, float]
+    """The share of decisions changed or withheld, by trial."""
+
+
+class Drift(_Frozen):
+    """How far an int8 model is from its fp32 original, on frames that it was not calibrated on."""
+
+    images: int
+    changed: float
+    mean_shift: float
+    largest_shift: float
+
+
+class Metadata(_Frozen):
+    format: int = FORMAT
+    arch: str
+    recipe: Recipe
+    accepted_palettes: tuple[str, ...]
+    classes: tuple[str, str]
+    """In the order of the model's outputs."""
+    positive: str
+    threshold: float = Field(default=0.5, gt=0, lt=1)
+    profile: Profile
+    cross_validation: CrossValidation | None = None
+    training_frames: Fingerprints | None = None
+    repair_cost: RepairCost | None = None
+    precision: Literal["fp32", "int8"] = "fp32"
+    drift: Drift | None = None
+    source_digest: str | None = None
+    """Of the checkpoint or the adopted file that the model was made from."""
+    synthetic: bool = False
+    """Trained on generated scenes, for demonstration only."""
+
+    @model_validator(mode="after")
+    def _positive_is_a_class(self) -> Self:
+        if self.positive not in self.classes:
+            raise ValueError("the positive class is not one of the classes")
+        return self
+
+    @property
+    def negative(self) -> str:
+        return self.classes[1 - self.classes.index(self.positive)]
+
+    def properties(self) -> dict[str, str]:
+        """For ONNX's `metadata_props`."""
+        return {
+            "Image.BitmapPixelFormat": "Rgb8",
+            "Image.ColorSpaceGamma": "SRGB",
+            "Image.NominalPixelRange": "NominalRange_0_255",
+            "palette": self.recipe.palette.name,
+            KEY: self.model_dump_json(),
+        }
+
+    @classmethod
+    def from_properties(cls, properties: Mapping[str, str], file: str) -> Self:
+        if KEY not in properties:
+            raise PaletteAuditError(
+                f"{file} does not say which palette it was trained on. Adopt it first: "
+                f"export-palette {file} --palette NAME --classes A,B --reference DIR --out M.onnx"
+            )
+        try:
+            fields = json.loads(properties[KEY])
+            if fields["format"] > FORMAT:
+                raise PaletteAuditError(
+                    f"{file} has format {fields['format']}, newer than this version's {FORMAT}. "
+                    "Upgrade palette-audit."
+                )
+            return cls.model_validate(fields)
+        except (ValidationError, ValueError, KeyError, TypeError) as error:
+            raise PaletteAuditError(f"The metadata of {file} is damaged. Export the model again.") from error
+
+
+def fingerprint(levels: Levels, salt: str) -> str:
+    """Of the levels, so that the same frame matches in any file format."""
+    return hashlib.sha256(f"{salt}{levels.shape}".encode() + levels.tobytes()).hexdigest()[:16]

@@ -1,0 +1,104 @@
+"""A model file, loaded and ready to predict."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..thermal.errors import PaletteAuditError, brief
+from .metadata import Metadata
+from .runtime import Device, device_of, open_session
+
+DEMO_MODEL = Path(__file__).with_name("demo.onnx")
+
+_loading = threading.Lock()
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    probability: float
+    """Of the positive class."""
+    attention: NDArray[np.float32] | None
+    """Grad-CAM for the positive class, 0 to 1, at the size of the last feature map."""
+
+
+class Model:
+    """One model file. Many threads may call `predict` at once."""
+
+    def __init__(self, content: bytes, name: str, threads: int = 1, device: Device = "auto") -> None:
+        try:
+            self._session = open_session(content, threads, device)
+        except PaletteAuditError:
+            raise
+        except Exception as error:  # ONNX Runtime's errors share no base class.
+            raise PaletteAuditError(
+                f"{name} is not a whole ONNX model ({brief(error)}). Give a file that export-palette wrote."
+            ) from error
+        self.path = Path(name)
+        self.metadata = Metadata.from_properties(self._session.get_modelmeta().custom_metadata_map, name)
+        self.digest = hashlib.sha256(content).hexdigest()
+        self.device = device_of(self._session)
+        self._asked_device = device
+        inputs = [(each.name, each.type, list(each.shape[1:])) for each in self._session.get_inputs()]
+        names = [each.name for each in self._session.get_outputs()]
+        if (
+            inputs != [("image", "tensor(uint8)", [3, *self.metadata.recipe.size])]
+            or "probabilities" not in names
+        ):
+            raise PaletteAuditError(f"The graph of {name} does not match its metadata. Export it again.")
+        self._outputs = [name for name in ("probabilities", "attention") if name in names]
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], threads: int = 1, device: Device = "auto") -> Self:
+        """`threads` is for one prediction. One each is fastest where several run side by side."""
+        try:
+            content = Path(path).read_bytes()
+        except OSError as error:
+            raise PaletteAuditError(f"{path} cannot be opened ({brief(error)}). Check its path.") from error
+        return cls(content, os.fspath(path), threads, device)
+
+    @property
+    def has_attention(self) -> bool:
+        return "attention" in self._outputs
+
+    def predict(self, tensors: Sequence[NDArray[np.uint8]]) -> list[Prediction]:
+        """For inputs as the recipe makes them."""
+        # On a CPU one image at a time stays in the cache; a GPU wants them together.
+        batches = [tensors] if self.device == "cuda" and tensors else [[tensor] for tensor in tensors]
+        positive = self.metadata.classes.index(self.metadata.positive)
+        predictions = []
+        for batch in batches:
+            probabilities, *maps = self._session.run(self._outputs, {"image": np.stack(batch)})
+            if not np.isfinite(probabilities).all():
+                raise PaletteAuditError(
+                    f"{self.path} gives probabilities that are not numbers. Train it again."
+                )
+            predictions += [
+                Prediction(float(row[positive]), maps[0][n, positive] if maps else None)
+                for n, row in enumerate(probabilities)
+            ]
+        return predictions
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's worker gets the path, and loads the file once for all its tasks."""
+        return _on_worker, (self.path.resolve(), self.digest, self._asked_device)
+
+
+def _on_worker(path: Path, digest: str, device: Device) -> Model:
+    with _loading:
+        return _load_once(path, digest, device)
+
+
+@lru_cache(maxsize=4)
+def _load_once(path: Path, digest: str, device: Device) -> Model:
+    model = Model.load(path, device=device)
+    if model.digest != digest:
+        raise PaletteAuditError(f"{path} is another file on a worker. Give all workers the same model.")
+    return model

@@ -1,0 +1,117 @@
+"""The networks, in torch. Only training and export import this."""
+
+import io
+import warnings
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from ..thermal.errors import PaletteAuditError, brief
+from .convention import Convention
+from .weights import load_backbone
+
+ARCHITECTURES = {
+    "resnet50": "resnet50.tv_in1k",
+    "mobilenetv2": "mobilenetv2_100.ra_in1k",
+    "inceptionv3": "inception_v3.tv_in1k",
+    "tinyvit": "tiny_vit_5m_224.dist_in22k_ft_in1k",
+}
+PRETRAINED, RANDOM = "imagenet", "random"
+OPSET = 18
+
+
+class Network(nn.Module):
+    """A classifier that takes the recipe's uint8 RGB and returns logits."""
+
+    def __init__(self, core: Any, convention: Convention) -> None:
+        super().__init__()
+        self.core = core
+        self.convention = convention
+        self.mean = nn.Buffer(torch.tensor(convention.mean).view(3, 1, 1) * 255, persistent=False)
+        self.std = nn.Buffer(torch.tensor(convention.std).view(3, 1, 1) * 255, persistent=False)
+
+    def normalised(self, images: Tensor) -> Tensor:
+        ordered = images.flip(1) if self.convention.channels == "bgr" else images
+        return (ordered.float() - self.mean) / self.std
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.core(self.normalised(images))
+
+    @property
+    def head(self) -> nn.Linear:
+        head = self.core.get_classifier()
+        if not isinstance(head, nn.Linear):
+            raise PaletteAuditError(
+                "This network does not end in one linear layer. Train it without --frozen."
+            )
+        return head
+
+    def has_pooled_head(self, size: tuple[int, int]) -> bool:
+        """Whether average pooling and one linear layer are all that follows the last feature map."""
+        head = self.core.get_classifier()
+        with torch.no_grad():
+            maps = self.eval().core.forward_features(torch.zeros(2, 3, *size, device=self.mean.device))
+            if not isinstance(head, nn.Linear) or maps.ndim != 4 or maps.shape[1] != head.in_features:
+                return False
+            maps = torch.rand_like(maps)
+            return torch.allclose(self.core.forward_head(maps, pre_logits=True), maps.mean((2, 3)), atol=1e-5)
+
+
+def timm_name(arch: str) -> str:
+    name = ARCHITECTURES.get(arch.lower().replace("_", "").replace("-", ""), arch)
+    if not timm.is_model(name):
+        raise PaletteAuditError(
+            f"There is no network {arch!r}. Use {', '.join(ARCHITECTURES)} or a timm name."
+        )
+    return name
+
+
+def native_size(arch: str) -> tuple[int, int]:
+    try:
+        config: Any = timm.get_pretrained_cfg(timm_name(arch))
+    except RuntimeError as error:
+        raise PaletteAuditError(
+            f"timm has no {arch!r} ({brief(error)}). Check the part after the dot."
+        ) from error
+    return config.input_size[1:]
+
+
+def build(arch: str, weights: str = PRETRAINED, convention: Convention | None = None) -> Network:
+    """With a new head of two classes. `weights` is `imagenet`, `random` or a file's path."""
+    name = timm_name(arch)
+    try:
+        core: Any = timm.create_model(name, pretrained=weights == PRETRAINED, num_classes=2)
+    except Exception as error:  # The hub's errors share no base class.
+        raise PaletteAuditError(
+            f"The weights of {name} could not be had ({brief(error)}). Check the network, or give --weights FILE."
+        ) from error
+    usual = Convention(mean=core.pretrained_cfg["mean"], std=core.pretrained_cfg["std"])
+    if weights not in (PRETRAINED, RANDOM):
+        usual = load_backbone(core, Path(weights)) or usual
+    return Network(core, convention or usual)
+
+
+def to_onnx(core: nn.Module, size: tuple[int, int]) -> bytes:
+    """A graph from normalised float `[N, 3, rows, columns]` to whatever `core` returns."""
+    file: Any = io.BytesIO()
+    with warnings.catch_warnings():
+        # Tracing warns of every Python condition. The result is checked against torch instead.
+        warnings.simplefilter("ignore")
+        try:
+            torch.onnx.export(
+                core.eval(),
+                (torch.zeros(2, 3, *size),),
+                file,
+                input_names=["input"],
+                dynamic_axes={"input": {0: "N"}},
+                opset_version=OPSET,
+                dynamo=False,  # Some thirty times as fast, for the same graph.
+            )
+        except RuntimeError as error:
+            raise PaletteAuditError(
+                f"This network has no ONNX form ({brief(error)}). Use another."
+            ) from error
+    return file.getvalue()

@@ -1,0 +1,101 @@
+"""From a picture in a known palette to its scene: no margins, no overlays, no background colour."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .cutout import cut_out, without_margins
+from .fill import fill
+from .invert import flat_levels, invert
+from .masks import Mask, grown, histogram, shrunk
+from .overlay import STRAY, find_overlays
+from .palettes import Palette
+from .recipe import Levels, Rgb
+
+_LONGEST_SIDE = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Cleaned:
+    """The levels as the picture drew them."""
+
+    levels: Levels
+    subject: Mask | None
+    """None where the picture has no masked background."""
+    ends: tuple[int, int]
+    """The lowest and the highest level that we are sure of."""
+    exact: bool
+    """Whether the picture is lossless, so that `ends` are the subject's true extremes."""
+    overlaid: bool
+    foreign_background: bool
+    """Margins, or a background in another colour than the palette's cold end."""
+    hidden: float
+    """The share of the subject that was drawn over, or in no colour of the palette."""
+    unrecovered: float
+    """The share of the picture whose level was guessed: hidden, or on a flat stretch of the palette."""
+    clipped: float
+    """The share of the subject at the palette's hot end."""
+
+
+def clean(rgb: Rgb, palette: Palette, masked: bool) -> Cleaned:
+    """`masked` says that the recipe has a background, so that one is looked for."""
+    step = -(-max(rgb.shape) // _LONGEST_SIDE)
+    whole = np.ascontiguousarray(rgb[::step, ::step])
+    rgb = without_margins(whole)
+    levels, misfit = invert(rgb, palette)
+    cutout = cut_out(rgb, palette.colours[0]) if masked else None
+    subject = cutout.subject if cutout else np.ones(levels.shape, dtype=bool)
+    if cutout:
+        levels *= subject
+    holes = (misfit > STRAY) & subject
+    exact = cutout.crisp if cutout else np.count_nonzero(misfit > 4) < misfit.size / 100
+    overlays = find_overlays(
+        rgb, levels, holes if not cutout or exact else holes & shrunk(subject, 1), cutout
+    )
+
+    sure = subject & ~holes
+    if overlays is not None:
+        sure &= ~overlays
+        holes |= overlays
+        if cutout:
+            # Letters on the background are no part of the subject, and neither are the specks around them.
+            solid = grown(shrunk(sure, 2), 3)
+            sure &= solid | ~grown(overlays, 8)
+            subject = np.where(overlays, fill(sure.view(np.uint8), overlays) > 0.5, sure | holes & solid)
+    if cutout and not exact:
+        holes |= subject & ~shrunk(subject, 1) & (misfit > RIM)
+        sure &= shrunk(subject, 1)
+    holes &= subject
+    if holes.any():
+        levels = _filled(levels, holes, subject & ~holes)
+
+    counts = histogram(levels, sure & (misfit <= STRAY // 2) if not exact else sure)
+    area = max(np.count_nonzero(subject), 1)
+    foreign = cutout is not None and np.abs(cutout.colour.astype(int) - palette.colours[0]).max() > 20
+    return Cleaned(
+        levels=levels,
+        subject=subject if cutout else None,
+        ends=_ends(counts, spare=0 if exact and overlays is None else SPARE),
+        exact=bool(exact),
+        overlaid=overlays is not None,
+        foreign_background=bool(foreign) or rgb is not whole,
+        hidden=np.count_nonzero(holes) / area,
+        unrecovered=(np.count_nonzero(holes) + float(counts[flat_levels(palette)].sum())) / levels.size,
+        clipped=float(counts[255] / area),
+    )
+
+
+RIM = 20
+SPARE = 0.0003
+
+
+def _filled(levels: Levels, holes: Mask, known: Mask) -> Levels:
+    return np.where(holes, fill(levels, ~known) + 0.5, levels).astype(np.uint8)
+
+
+def _ends(counts: np.ndarray, spare: float) -> tuple[int, int]:
+    """The extremes once a `spare` share of stray pixels is left out at each end."""
+    total, ignored = counts.cumsum(), spare * counts.sum()
+    if not total[-1]:
+        return 0, 0
+    return int(np.argmax(total > ignored)), int(np.argmax(total >= total[-1] - ignored))

@@ -1,0 +1,36 @@
+"""Morphology on boolean masks and 8-bit images, with square windows, which OpenCV runs fastest."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+
+
+def window(radius: int) -> NDArray[np.uint8]:
+    return np.ones((2 * radius + 1, 2 * radius + 1), dtype=np.uint8)
+
+
+def grown(mask: Mask, radius: int) -> Mask:
+    return cv2.dilate(mask.view(np.uint8), window(radius)).view(bool)
+
+
+def shrunk(mask: Mask, radius: int) -> Mask:
+    """The frame's edge does not count as outside."""
+    return cv2.erode(mask.view(np.uint8), window(radius)).view(bool)
+
+
+def pieces(mask: Mask) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """A number for each connected piece, from 1, and each one's left, top, width, height and area."""
+    _, numbers, boxes, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
+    return np.asarray(numbers, dtype=np.int32), np.asarray(boxes, dtype=np.int32)
+
+
+def bounds(mask: Mask) -> tuple[slice, slice]:
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    return slice(top, top + height), slice(left, left + width)
+
+
+def histogram(levels: NDArray[np.uint8], mask: Mask | None = None) -> NDArray[np.float64]:
+    where = None if mask is None else mask.view(np.uint8)
+    return cv2.calcHist([levels], [0], where, [256], [0, 256]).ravel().astype(float)

@@ -1,0 +1,68 @@
+"""Draw levels as a site might, to measure what repair costs, to gate a model and to augment its training."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from .palettes import Palette
+from .recipe import Levels, Rgb, paint
+
+CAMERA_SIDE = 320
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """One way to turn a frame into a picture."""
+
+    palette: Palette
+    quality: int | None = None
+    """For JPEG; None is lossless."""
+    overlay: bool = False
+    stretch: tuple[float, float] = (0.0, 1.0)
+    """The part of the palette that the frame's levels are drawn on, as when the span is wider."""
+    blur: float = 1.0
+    """The picture is shrunk by this factor and enlarged again."""
+
+    def image(self, levels: Levels, masked: bool) -> Image.Image:
+        low, high = self.stretch
+        moved = np.rint(255 * low + np.arange(256) * (high - low)).astype(np.uint8)
+        moved[: int(masked)] = 0
+        image = Image.fromarray(paint(moved.take(levels), self.palette))
+        if self.blur > 1:
+            small = (round(image.width / self.blur), round(image.height / self.blur))
+            image = image.resize(small, Image.Resampling.BILINEAR).resize(
+                image.size, Image.Resampling.BICUBIC
+            )
+        # Cameras save their pictures, and draw on them, at a screen's size even if the sensor is smaller.
+        factor = -(-CAMERA_SIDE // max(image.size))
+        if factor > 1 and (self.quality or self.overlay):
+            image = image.resize((image.width * factor, image.height * factor), Image.Resampling.NEAREST)
+        if self.overlay:
+            _draw_overlay(image, self.palette)
+        return image
+
+    def encoded(self, levels: Levels, masked: bool) -> bytes:
+        file = io.BytesIO()
+        self.image(levels, masked).save(file, "JPEG" if self.quality else "PNG", quality=self.quality)
+        return file.getvalue()
+
+    def __call__(self, levels: Levels, masked: bool) -> Rgb:
+        """The picture as it would be read back."""
+        if self.quality:
+            return np.asarray(Image.open(io.BytesIO(self.encoded(levels, masked))))
+        return np.asarray(self.image(levels, masked))
+
+
+def _draw_overlay(image: Image.Image, palette: Palette) -> None:
+    width, height = image.size
+    size, thick = max(9, min(width, height) // 18), max(4, min(width, height) // 28)
+    top, length, left = height // 5, 3 * height // 5, width - thick - 4
+    ramp = np.linspace(255, 0, length).astype(np.uint8)[:, None].repeat(thick, axis=1)
+    image.paste(Image.fromarray(paint(ramp, palette)), (left, top))
+    pen, font = ImageDraw.Draw(image), ImageFont.load_default(size)
+    pen.rectangle((left - 1, top - 1, left + thick, top + length), outline="white")
+    pen.text((width - 3, top - 4), "36.0", "white", font, "rb")
+    pen.text((width - 3, top + length + 5), "20.0", "white", font, "rt")
+    pen.text((4, 4), "Spot 31.4", "white", font, "lt")

@@ -1,0 +1,87 @@
+"""What a site knows of its own files."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import PaletteAuditError
+from .palettes import Palette, get_palette, name_table
+from .readers import read
+from .recipe import Range, Rgb, parse_range
+from .text import decode
+from .units import Unit, parse_unit
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".lut", ".dat")
+
+
+@dataclass(frozen=True)
+class Site:
+    palette: Palette | None = None
+    """The palette that its pictures are drawn in. Each picture is still checked against it."""
+    range: Range | None = None
+    """The °C at the two ends of that palette."""
+    units: Unit | None = None
+    """For files of numbers that state none."""
+
+    @classmethod
+    def parse(cls, palette: str | None = None, range: str | None = None, units: str | None = None) -> Self:
+        """From the text of `--site-palette`, `--site-range` and `--units`."""
+        return cls(
+            load_palette(palette) if palette else None,
+            parse_range(range) if range else None,
+            parse_unit(units) if units else None,
+        )
+
+
+def load_palette(name_or_file: str | Path) -> Palette:
+    """A palette by its name, from a table of RGB rows, cold first, or from a picture of its colour bar."""
+    path = Path(name_or_file)
+    if not path.is_file():
+        if path.suffix or len(path.parts) > 1:
+            raise PaletteAuditError(f"There is no file {path}. Give a palette's name, table or colour bar.")
+        return get_palette(str(name_or_file))
+    colours = _table(path) if path.suffix.lower() in _TABLE_SUFFIXES else _colour_bar(path)
+    if np.ptp(colours, axis=0).max() < 32:
+        raise PaletteAuditError(f"{path} has about one colour throughout. Give the whole palette.")
+    return name_table(colours, path.stem)
+
+
+def _table(path: Path) -> NDArray[np.floating]:
+    rows = []
+    for line in decode(path.read_bytes()[: 2**20]).splitlines():
+        spaced = re.sub(r"(?<=\d),(?=\d)", ".", line) if ";" in line or "\t" in line else line
+        cells = re.split(r'[\s,;"]+', spaced.strip(' \t,;"'))
+        if re.fullmatch(r"#[0-9a-fA-F]{6}", cells[-1]):
+            rows.append(list(bytes.fromhex(cells[-1][1:])))
+        elif all(re.fullmatch(r"\d*\.?\d+([eE][-+]?\d+)?", cell) for cell in cells):
+            rows.append([float(cell) for cell in cells])
+    if len(rows) >= 2 and {len(row) for row in rows} in ({3}, {4}):
+        table = np.array(rows, dtype=float)
+        numbered = (
+            table.shape[1] == 4 and np.ptp(table[:, 3]) > 0
+        )  # A fourth column that never varies is alpha.
+        table = table[:, 1:] if numbered else table[:, :3]
+        if table.max() <= 255:
+            return table * 255 if table.max() <= 1 else table
+    raise PaletteAuditError(f"{path} is not a colour table. Give rows of red, green and blue, 0 to 255.")
+
+
+def _colour_bar(path: Path) -> NDArray[np.floating]:
+    """Cold at the bottom of an upright bar, and at the left of a lying one."""
+    rgb: Rgb | None = read(path).picture
+    if rgb is not None:
+        strip = rgb[::-1] if len(rgb) > rgb.shape[1] else rgb.transpose(1, 0, 2)
+        middle = strip[:, strip.shape[1] // 3 : -(strip.shape[1] // 3)].astype(float)
+        colours = np.median(middle, axis=1)
+        # An outline or a margin meets the bar with a jump.
+        jumps = np.flatnonzero(np.abs(np.diff(colours, axis=0)).max(axis=1) > max(28, 2500 / len(colours)))
+        edges = np.array([-1, *jumps, len(colours) - 1])
+        longest = int(np.diff(edges).argmax())
+        bar = slice(edges[longest] + 1, edges[longest + 1] + 1)
+        if len(colours[bar]) >= max(32, 0.6 * len(colours)) and middle[bar].std(axis=1).mean() < 6:
+            return colours[bar]
+    raise PaletteAuditError(f"{path} does not show a colour bar alone. Crop the picture to the bar.")

@@ -1,0 +1,94 @@
+"""What a study is asked to do."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ..models.convention import Convention
+from ..thermal.palettes import PAPER_PALETTES, Palette, get_palette
+from ..thermal.recipe import Range
+from ..thermal.site import load_palette
+
+MIXED = "mixed"
+
+
+class Settings(BaseModel):
+    """The defaults are the paper's."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="strings")
+
+    archs: tuple[str, ...] = Field(default=("resnet50", "mobilenetv2", "inceptionv3"), min_length=1)
+    palettes: tuple[str, ...] = Field(default=PAPER_PALETTES, min_length=1)
+    frozen: bool = False
+    folds: int = Field(default=5, ge=2)
+    holdout: float = Field(default=0.0, ge=0, lt=1)
+    range: Range | None = None
+    background: float | Literal["auto"] | None = "auto"
+    positive: str | None = None
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    epochs: int = Field(default=100, ge=1)
+    patience: int = Field(default=20, ge=1)
+    batch_size: int = Field(default=32, ge=2)
+    learning_rate: float = Field(default=1e-3, gt=0)
+    augment: bool = False
+    weights: str = "imagenet"
+    """`imagenet`, `random`, or the path of a state dict."""
+    convention: Convention | None = None
+    """The input that those weights expect, where it is not the network's usual one."""
+    size: int | None = Field(default=None, ge=32, le=2048)
+    """The side of the input, by default the network's own."""
+
+
+@dataclass(frozen=True)
+class View:
+    """One rendering of every frame."""
+
+    palette: Palette
+    degraded: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.palette.name + "+degraded" * self.degraded
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One model of the grid."""
+
+    arch: str
+    palette: str
+    trained_on: tuple[Palette, ...]
+    """The first is the model's own."""
+    augment: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.palette}_{self.arch}"
+
+    @property
+    def own(self) -> View:
+        return View(self.trained_on[0])
+
+    @property
+    def views(self) -> list[View]:
+        """What it is trained on."""
+        return [View(p, degraded) for degraded in (False, True)[: 1 + self.augment] for p in self.trained_on]
+
+    @property
+    def tested_on(self) -> list[View]:
+        return list(dict.fromkeys([self.own, *(View(get_palette(name)) for name in PAPER_PALETTES)]))
+
+
+def cells_of(settings: Settings) -> list[Cell]:
+    palettes: dict[str, tuple[Palette, ...]] = {}
+    for name in settings.palettes:
+        if name.lower() == MIXED:
+            palettes[MIXED] = tuple(map(get_palette, dict.fromkeys(["ironbow", *PAPER_PALETTES])))
+        else:
+            palette = load_palette(name)
+            if palette.name in PAPER_PALETTES:
+                palette = get_palette(palette.name)
+            palettes[palette.name] = (palette,)
+    archs = dict.fromkeys(settings.archs)
+    return [Cell(arch, name, each, settings.augment) for arch in archs for name, each in palettes.items()]
