@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from importlib import resources
 from typing import Annotated, Self
 
@@ -83,12 +83,17 @@ def built_in() -> tuple[Palette, ...]:
     return tuple(palettes)
 
 
-def variants(palette: Palette) -> tuple[Palette, ...]:
-    """The palette and the other built-in tables that go by its name."""
-    both_ways = (p for known in built_in() for p in (known, known.reversed()))
-    return tuple(dict.fromkeys([palette, *(p for p in both_ways if p.name == palette.name)]))
+@cache
+def _by_name() -> dict[str, Palette]:
+    return {each.name: each for forward in reversed(built_in()) for each in (forward, forward.reversed())}
 
 
+def canonical(palette: Palette) -> Palette:
+    """The table that we paint with under this palette's name; itself, if the name is not built in."""
+    return _by_name().get(palette.name, palette)
+
+
+@lru_cache(maxsize=256)
 def get_palette(name: str) -> Palette:
     """The palette that a person means by `name`, in any letter case and spacing. `NAME_r` is reversed."""
     typed = name.strip()

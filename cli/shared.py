@@ -1,0 +1,130 @@
+"""The options, exit statuses and progress display that the commands share.
+
+Nothing slow is imported here or at the top of a command, so that `--help` is quick.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Generator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
+
+import typer
+
+from ..thermal.errors import PaletteAuditError, brief
+
+if TYPE_CHECKING:
+    from ..thermal.parallel import Progress
+
+ALL_WELL, FINDING, COULD_NOT_RUN, INTERRUPTED = 0, 1, 2, 130
+
+SitePalette = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME|FILE", help="The site's palette: a name, a table or a picture of a colour bar."
+    ),
+]
+SiteRange = Annotated[
+    str | None, typer.Option(metavar="LO:HI", help="The °C that its pictures are drawn over.")
+]
+Units = Annotated[
+    str | None,
+    typer.Option(metavar="UNIT", help="Of files that state none: C, F, K, or as in 0.01K a count."),
+]
+Labels = Annotated[
+    Path | None, typer.Option(metavar="CSV", help="Columns path, label, subject, and optionally mask.")
+]
+SubjectPattern = Annotated[
+    str | None, typer.Option(metavar="REGEX", help="Finds the subject in a file's path: its first group.")
+]
+Positive = Annotated[
+    str | None, typer.Option(metavar="CLASS", help="The class that a high probability means.")
+]
+FixedRange = Annotated[
+    str | None, typer.Option("--range", metavar="LO:HI", help="Scale over these °C, not each image's own.")
+]
+Background = Annotated[
+    str, typer.Option(metavar="VALUE", help="The value that masks it: auto, none, or a number.")
+]
+Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes CUDA where it works.")]
+Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
+
+
+def run(command: Callable[..., int]) -> NoReturn:
+    """Parse the arguments, and turn every way of failing into one line and an exit status."""
+    # Our threads are one a core already; a BLAS pool under each would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.command(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})(command)
+    try:
+        sys.exit(app(standalone_mode=False))
+    except (KeyboardInterrupt, typer.Abort):
+        sys.exit(INTERRUPTED)
+    except typer.TyperException as error:
+        cause = f"{error.format_message().rstrip('.')}. See --help."
+    except PaletteAuditError as error:
+        cause = str(error)
+    except ModuleNotFoundError as error:
+        extra = "cluster" if error.name in ("dask", "distributed") else "train"
+        cause = f"This needs {error.name}, which is not installed. Install palette-audit[{extra}]."
+    except OSError as error:
+        cause = (
+            f"{error.filename or 'A file'}: {brief(error)}. Check the path, its rights and the free space."
+        )
+    except Exception:
+        # Python's own status, 1, would read as a finding.
+        sys.excepthook(*sys.exc_info())
+        sys.exit(COULD_NOT_RUN)
+    say(f"error: {cause}")
+    sys.exit(COULD_NOT_RUN)
+
+
+def say(text: str) -> None:
+    """One line for the person at the terminal, apart from the results."""
+    from ..thermal.text import printable
+
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def comma_list(text: str) -> tuple[str, ...]:
+    return tuple(part.strip() for part in text.split(",") if part.strip())
+
+
+def parse_background(text: str) -> float | Literal["auto"] | None:
+    if text.lower() in ("auto", "none"):
+        return "auto" if text.lower() == "auto" else None
+    try:
+        return float(text)
+    except ValueError:
+        raise PaletteAuditError(f"{text!r} is no background. Give auto, none, nan or a number.") from None
+
+
+@contextmanager
+def cluster_executor(address: str | None) -> Generator[Executor | None]:
+    if address is None:
+        yield None
+        return
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+        client.wait_for_workers(1, timeout=60)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise PaletteAuditError(
+            f"No Dask workers answer at {address} ({brief(error)}). Check the address, and that they run."
+        ) from error
+    with client:
+        yield client.get_executor(pure=False)
+
+
+@contextmanager
+def progress_display() -> Generator["Progress"]:
+    """A bar with the time left on a terminal; in a log, a line now and then."""
+    from .progress import Display
+
+    with Display() as display:
+        yield display

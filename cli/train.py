@@ -1,0 +1,140 @@
+"""train-palette"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from ..thermal.errors import PaletteAuditError
+from . import shared
+
+if TYPE_CHECKING:
+    from ..train.tables import Study
+
+
+def train_palette(
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="The folder of thermograms.")],
+    out: Annotated[
+        Path, typer.Option(metavar="RUN", help="A new folder, or a killed run's, to go on with it.")
+    ],
+    labels: shared.Labels = None,
+    subject_pattern: shared.SubjectPattern = None,
+    positive: shared.Positive = None,
+    arch: Annotated[str, typer.Option(metavar="A,B", help="Also tinyvit, or any timm name.")] = (
+        "resnet50,mobilenetv2,inceptionv3"
+    ),
+    palettes: Annotated[
+        str, typer.Option(metavar="A,B", help="Names or files; mixed is the five in one model.")
+    ] = ("white_hot,ironbow,rainbow,arctic,inferno"),
+    frozen: Annotated[
+        bool, typer.Option("--frozen", help="Fit only the head: minutes without a GPU.")
+    ] = False,
+    folds: Annotated[int, typer.Option(min=2, metavar="N", help="Of the cross-validation by subject.")] = 5,
+    holdout: Annotated[
+        float,
+        typer.Option(min=0, max=0.9, metavar="FRACTION", help="Of subjects, listed in RUN/holdout.csv."),
+    ] = 0.0,
+    fixed_range: shared.FixedRange = None,
+    background: shared.Background = "auto",
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="For splits and fitting.")] = 0,
+    epochs: Annotated[int, typer.Option(min=1, metavar="N", help="At most.")] = 100,
+    patience: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Epochs without a better validation AUROC.")
+    ] = 20,
+    batch_size: Annotated[int, typer.Option(min=4, metavar="N", help="At most.")] = 32,
+    learning_rate: Annotated[float, typer.Option(min=1e-9, metavar="X", help="Of Adam.")] = 1e-3,
+    augment: Annotated[
+        bool, typer.Option("--augment", help="Also train on JPEG and resampled copies.")
+    ] = False,
+    weights: Annotated[
+        str, typer.Option(metavar="FILE", help="A state dict to start from, or random.")
+    ] = "imagenet",
+    normalize: Annotated[
+        str | None,
+        typer.Option(metavar="HOW", help="What those weights expect: imagenet, -1:1, 0:1 or MEAN/STD."),
+    ] = None,
+    channels: Annotated[Literal["rgb", "bgr"], typer.Option(help="Their order, with --normalize.")] = "rgb",
+    size: Annotated[
+        int | None,
+        typer.Option(min=32, max=2048, metavar="PIXELS", help="The input's side, if not the network's."),
+    ] = None,
+    site_palette: shared.SitePalette = None,
+    site_range: shared.SiteRange = None,
+    units: shared.Units = None,
+    device: shared.Device = "auto",
+    cluster: shared.Cluster = None,
+) -> int:
+    """Train one model for each network and palette, cross-validated by subject, and compare them."""
+    from ..models.convention import parse_input
+    from ..thermal.recipe import parse_range
+    from ..thermal.site import Site
+    from ..train.settings import Settings
+
+    if not shared.comma_list(arch) or not shared.comma_list(palettes):
+        raise PaletteAuditError("--arch and --palettes cannot be empty. Give at least one name each.")
+    if channels == "bgr" and not normalize:
+        raise PaletteAuditError(
+            "--channels bgr does not say how the values are scaled. Give --normalize too."
+        )
+    settings = Settings(
+        archs=shared.comma_list(arch),
+        palettes=shared.comma_list(palettes),
+        frozen=frozen,
+        folds=folds,
+        holdout=holdout,
+        range=parse_range(fixed_range) if fixed_range else None,
+        background=shared.parse_background(background),
+        positive=positive,
+        seed=seed,
+        epochs=epochs,
+        patience=patience,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        augment=augment,
+        weights=weights,
+        convention=parse_input(channels, normalize) if normalize else None,
+        size=size,
+    )
+    site = Site.parse(site_palette, site_range, units)
+    from ..train.study import train
+
+    with shared.cluster_executor(cluster) as executor, shared.progress_display() as progress:
+        study = train(
+            data,
+            out,
+            settings,
+            labels=labels,
+            subject_pattern=subject_pattern,
+            site=site,
+            device=device,
+            executor=executor,
+            progress=progress,
+            remark=shared.say,
+        )
+    _show(study, out)
+    return shared.ALL_WELL
+
+
+def _show(study: "Study", out: Path) -> None:
+    from .screen import console, table
+
+    rows = []
+    for cell in study.cells:
+        worst = max(cell.cross_palette_changed, key=lambda name: cell.cross_palette_changed[name])
+        harm = (
+            f"{worst}: AUROC {cell.cross_palette[worst]:.3f}, {cell.cross_palette_changed[worst]:.0%} changed"
+        )
+        rows.append(
+            [cell.arch, cell.palette, f"{cell.auroc:.3f} ± {cell.auroc_sd:.3f}", f"{cell.auprc:.3f}", harm]
+        )
+    screen = console()
+    counts = " and ".join(f"{count} {name}" for name, count in study.subjects.items())
+    screen.print(f"{study.settings.folds} folds of {counts} subjects, on {study.device}.")
+    screen.print(
+        table(["Network", "Palette", "AUROC", "AUPRC", "In its worst palette"], rows, left=(0, 1, 4))
+    )
+    screen.print(f"Report: {out / 'report.html'}\nNext: export-palette {out} --out models", soft_wrap=True)
+
+
+def main() -> None:
+    shared.run(train_palette)

@@ -1,0 +1,37 @@
+import os
+from pathlib import Path
+
+import pytest
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+from palette_audit.models.model import DEMO_MODEL, Model
+from palette_audit.thermal.phantoms import phantoms, write_labelled_set
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("PALETTE_AUDIT_TEST_DATA")
+    if not folder:
+        pytest.skip("PALETTE_AUDIT_TEST_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def demo_model():
+    """An Ironbow model of the phantoms, which have no masked background."""
+    return Model.load(DEMO_MODEL)
+
+
+@pytest.fixture(scope="session")
+def unseen():
+    """Phantoms of 30 subjects that the demo model was not trained on."""
+    return phantoms(30, seed=7)
+
+
+@pytest.fixture(scope="session")
+def unseen_set(tmp_path_factory, unseen):
+    """Their folder, which holds labels.csv. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("unseen")
+    write_labelled_set(folder, unseen)
+    return folder
