@@ -1,6 +1,7 @@
 """The guard: one image in, one result out. The audit, the gate and the server all go through it."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -63,6 +64,11 @@ class Guard:
             if skip_unrelated and isinstance(error, UnrelatedFileError):
                 raise
             yield Examination(self.unreadable(path, error, next_frame))
+
+    def repairs(self, source: Source) -> Iterator[Repair]:
+        """Each frame's repair alone, up to any damage."""
+        with suppress(UnreadableError):
+            yield from map(self.repairer, read_frames(source, self.site.units))
 
     def examine(
         self, frame: Frame, path: str, audit: bool = False, palettes: tuple[Palette, ...] | None = None

@@ -10,9 +10,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
-from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from ..models.gradcam import by_gradients, weighted_maps
@@ -23,12 +20,11 @@ from ..thermal.parallel import in_order, threads_unless
 from .data import Frames
 from .fitting import ATTENTION, CHOSEN, POSITIVE, Job, Workers
 from .folds import Indices
+from .heads import best_strength, fit_heads
 from .run import Arrays
 from .settings import Cell, View
 
 _CHUNK = 16
-_STRENGTHS = (0.001, 0.01, 0.1, 1.0)
-"""scikit-learn's C, of which each fold's validation subjects choose one."""
 
 _opening = threading.Lock()
 
@@ -65,8 +61,8 @@ def fit_frozen(job: Job, cells: Sequence[Cell], workers: Workers) -> Iterator[tu
         stack = np.stack([features[view] for view in cell.views])
         by_fold, rows = [], np.zeros((len(everyone), stack.shape[2]), np.float32)
         for fold in job.folds:
-            strength = _best_strength(stack, job.frames.truth, fold.fit, fold.validation)
-            ((weights, bias),) = _heads(stack, job.frames.truth, fold.training, [strength])
+            strength = best_strength(stack, job.frames.truth, fold.fit, fold.validation)
+            ((weights, bias),) = fit_heads(stack, job.frames.truth, fold.training, [strength])
             arrays = {f"in_{v.name}": expit(features[v][fold.test] @ weights + bias) for v in cell.tested_on}
             arrays[CHOSEN], rows[fold.test] = np.array([strength]), weights
             if not pooled:
@@ -87,7 +83,7 @@ def fit_frozen(job: Job, cells: Sequence[Cell], workers: Workers) -> Iterator[tu
                 [weighted_maps(m[None], w) for m, w in zip(maps, rows, strict=True)]
             )
         median = float(np.exp(np.median(np.log(results[CHOSEN]))))
-        use(*_heads(stack, job.frames.truth, everyone, [median])[0])
+        use(*fit_heads(stack, job.frames.truth, everyone, [median])[0])
         yield cell, results, network
 
 
@@ -143,28 +139,3 @@ def _features(
     )
     features, *maps = (np.concatenate(output) for output in outputs)
     return {"features": features} | ({"maps": maps[0].clip(-6e4, 6e4).astype(np.float16)} if maps else {})
-
-
-def _best_strength(stack: NDArray, truth: NDArray[np.bool_], fit: Indices, validation: Indices) -> float:
-    held, answers = np.concatenate(stack[:, validation]), np.tile(truth[validation], len(stack))
-    losses = [log_loss(answers, expit(held @ w + b)) for w, b in _heads(stack, truth, fit, _STRENGTHS)]
-    return _STRENGTHS[int(np.argmin(losses))]
-
-
-def _heads(
-    stack: NDArray, truth: NDArray[np.bool_], indices: Indices, strengths: Sequence[float]
-) -> list[tuple[NDArray[np.float64], float]]:
-    """Logistic regression on standardised `[views, frames, features]`, as weights for the raw features."""
-    rows, answers = np.concatenate(stack[:, indices]), np.tile(truth[indices], len(stack))
-    mean, spread = rows.mean(axis=0), rows.std(axis=0)
-    # A feature that is all but silent here may not be elsewhere, and must not be blown up.
-    spread = np.maximum(spread, 0.1 * spread.mean()) + np.float32(1e-12)
-    rows = (rows - mean) / spread
-    heads, regression = [], LogisticRegression(max_iter=2000, warm_start=True)
-    with threadpool_limits(1):  # Faster at this size, and the same result on any number of cores.
-        for strength in strengths:
-            # More views of the same frames are no more evidence.
-            regression.set_params(C=strength / len(stack)).fit(rows, answers)
-            weights = np.asarray(regression.coef_, dtype=float)[0] / spread
-            heads.append((weights, float(np.asarray(regression.intercept_)[0] - weights @ mean)))
-    return heads

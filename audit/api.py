@@ -1,0 +1,82 @@
+"""The steps of the guard as functions, for notebooks and scripts."""
+
+import os
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..models.model import Model
+from ..thermal import readers
+from ..thermal.errors import PaletteAuditError
+from ..thermal.folders import shown
+from ..thermal.identify import Identification
+from ..thermal.palettes import Palette
+from ..thermal.readers import Frame, Source
+from ..thermal.recipe import Range, Scaling, paint
+from ..thermal.repair import Repairer
+from ..thermal.site import Site, load_palette
+from ..thermal.units import parse_unit
+from .guard import Guard
+from .result import Result
+from .wording import why_withheld
+
+
+def read(source: Source, units: str | None = None) -> Frame:
+    """The temperatures or the picture of a file with one frame. For a sequence, use `read_frames`."""
+    frame = readers.read(source, parse_unit(units) if units else None)
+    if frame.index is not None:
+        raise PaletteAuditError("This file is a sequence of frames. Take each in turn from read_frames().")
+    return frame
+
+
+def read_frames(source: Source, units: str | None = None) -> Iterator[Frame]:
+    """Each frame of a file in turn."""
+    return readers.read_frames(source, parse_unit(units) if units else None)
+
+
+def render(
+    source: Source | Frame,
+    palette: str | Palette,
+    *,
+    range: Range | None = None,
+    background: float | None = None,
+) -> NDArray[np.uint8]:
+    """Temperatures as an RGB picture, over `range` or else their own. `background` is a masking value."""
+    celsius = _frame(source).celsius
+    if celsius is None:
+        raise PaletteAuditError(
+            "This is a picture, not temperatures. Use repair() to repaint it for a model."
+        )
+    levels = Scaling(range=range, background=background).levels(celsius)
+    return paint(levels, palette if isinstance(palette, Palette) else load_palette(palette))
+
+
+def identify(source: Source | Frame, *, site: Site | None = None) -> Identification:
+    """The palette that a picture shows. Without a model's profile, grey is White Hot."""
+    found = Repairer(site=site or Site())(_frame(source, site))
+    return Identification(found.palette, found.candidates)
+
+
+def repair(source: Source | Frame, model: Model, *, site: Site | None = None) -> NDArray[np.uint8]:
+    """The RGB picture that the model's recipe would have made. Raises where we cannot vouch for one."""
+    found = Guard(model, site or Site()).repairer(_frame(source, site))
+    if found.levels is None:
+        raise PaletteAuditError(f"No repair, because {why_withheld(found)}")
+    return paint(found.levels, model.metadata.recipe.palette)
+
+
+def guard(source: Source | Frame, model: Model | None = None, *, site: Site | None = None) -> Result:
+    """One image's verdict and prediction. A damaged file gives `unreadable`, and does not raise."""
+    guarding = Guard(model, site or Site())
+    path = shown(source) if isinstance(source, str | os.PathLike) else "image"
+    if isinstance(source, Frame):
+        return guarding.examine(source, path).result
+    result = next(guarding.examine_file(source, path)).result
+    if result.frame is not None:
+        raise PaletteAuditError(f"{path} is a sequence of frames. Guard each from read_frames().")
+    return result
+
+
+def _frame(source: Source | Frame, site: Site | None = None) -> Frame:
+    return source if isinstance(source, Frame) else read(source, site and site.units and site.units.name)

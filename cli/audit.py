@@ -1,0 +1,106 @@
+"""audit-palette"""
+
+import sys
+from contextlib import ExitStack, chdir
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..thermal.errors import PaletteAuditError
+from . import shared
+
+
+def audit_palette(
+    paths: Annotated[list[Path] | None, typer.Argument(metavar="PATH...", help="Files and folders.")] = None,
+    model: Annotated[
+        Path | None, typer.Option(metavar="M.onnx", help="Without it, palettes are only named.")
+    ] = None,
+    labels: shared.Labels = None,
+    subject_pattern: shared.SubjectPattern = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For report.html, report.json, images.csv.")
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print report.json instead of the summary.")
+    ] = False,
+    no_pictures: Annotated[
+        bool, typer.Option("--no-pictures", help="Show no patient in report.html.")
+    ] = False,
+    repaired: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A new folder for repaired pictures.")
+    ] = None,
+    palettes: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="To re-render in. By default the paper's five and those found."),
+    ] = None,
+    site_palette: shared.SitePalette = None,
+    site_range: shared.SiteRange = None,
+    units: shared.Units = None,
+    device: shared.Device = "auto",
+    cluster: shared.Cluster = None,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Audit a generated site with a synthetic model.")
+    ] = False,
+) -> int:
+    """Check a site's thermal images against a model's palette, and measure what other palettes would do.
+
+    Exit status: 0 all is well, 1 a finding, 2 it could not run.
+    """
+    if demo and (paths or model or labels):
+        raise PaletteAuditError(
+            "--demo brings its own images and model. Give it without PATH, --model or --labels."
+        )
+    if not demo and not paths:
+        raise PaletteAuditError("There is nothing to audit. Give a file or a folder, or try --demo.")
+    from ..audit.output import check_out_folder
+    from ..audit.site import audit_site
+    from ..thermal.site import Site
+
+    site = Site.parse(site_palette, site_range, units)
+    if out:
+        check_out_folder(out)
+    with ExitStack() as stack:
+        folder, repaired = out and out.absolute(), repaired and repaired.absolute()
+        if demo:
+            paths, model, labels = _enter_demo(stack)
+        with shared.cluster_executor(cluster) as executor, shared.progress_display() as progress:
+            audit = audit_site(
+                paths or [],
+                model,
+                labels=labels,
+                subject_pattern=subject_pattern,
+                palettes=None if palettes is None else shared.comma_list(palettes),
+                site=site,
+                repaired=repaired,
+                device=device,
+                executor=executor,
+                progress=progress,
+            )
+        if folder:
+            audit.write(folder, pictures=not no_pictures)
+    if as_json:
+        sys.stdout.buffer.write(audit.report.model_dump_json().encode() + b"\n")
+    else:
+        from .summary import show
+
+        show(audit.report, out)
+    # The demo's findings are what it is there to show.
+    return shared.ALL_WELL if audit.report.passed or demo else shared.FINDING
+
+
+def _enter_demo(stack: ExitStack) -> tuple[list[Path], Path, Path]:
+    """In a scratch folder, so that the results show short paths."""
+    import shutil
+    import tempfile
+
+    from ..audit.demo import write_demo_site
+    from ..models.model import DEMO_MODEL
+
+    stack.enter_context(chdir(stack.enter_context(tempfile.TemporaryDirectory())))
+    site = Path("synthetic_site")
+    return [site], Path(shutil.copy(DEMO_MODEL, DEMO_MODEL.name)), write_demo_site(site)
+
+
+def main() -> None:
+    shared.run(audit_palette)
