@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from .cutout import cut_out, without_margins
@@ -29,6 +30,8 @@ class Cleaned:
     overlaid: bool
     foreign_background: bool
     """Margins, or a background in another colour than the palette's cold end."""
+    background_end: int
+    """1 if the background has the colour of the palette's cold end, -1 if of its hot end, else 0."""
     hidden: float
     """The share of the subject that was drawn over, or in no colour of the palette."""
     unrecovered: float
@@ -43,7 +46,7 @@ def clean(rgb: Rgb, palette: Palette, masked: bool) -> Cleaned:
     whole = np.ascontiguousarray(rgb[::step, ::step])
     rgb = without_margins(whole)
     levels, misfit = invert(rgb, palette)
-    cutout = cut_out(rgb, palette.colours[0]) if masked else None
+    cutout = cut_out(rgb) if masked else None
     subject = cutout.subject if cutout else np.ones(levels.shape, dtype=bool)
     if cutout:
         levels *= subject
@@ -65,20 +68,28 @@ def clean(rgb: Rgb, palette: Palette, masked: bool) -> Cleaned:
     if cutout and not exact:
         holes |= subject & ~shrunk(subject, 1) & (misfit > RIM)
         sure &= shrunk(subject, 1)
+    if not exact:
+        # Where a palette bends back on itself, a little noise in colour is a leap in level.
+        holes |= (cv2.absdiff(levels, cv2.medianBlur(levels, 3)) > LEAP) & (misfit > 8)
+        sure &= ~holes
     holes &= subject
     if holes.any():
         levels = _filled(levels, holes, subject & ~holes)
 
     counts = histogram(levels, sure & (misfit <= STRAY // 2) if not exact else sure)
     area = max(np.count_nonzero(subject), 1)
-    foreign = cutout is not None and np.abs(cutout.colour.astype(int) - palette.colours[0]).max() > 20
+    at_cold, at_hot = (
+        cutout is not None and bool(np.abs(cutout.colour.astype(int) - palette.colours[end]).max() <= 20)
+        for end in (0, 255)
+    )
     return Cleaned(
         levels=levels,
         subject=subject if cutout else None,
         ends=_ends(counts, spare=0 if exact and overlays is None else SPARE),
         exact=bool(exact),
         overlaid=overlays is not None,
-        foreign_background=bool(foreign) or rgb is not whole,
+        foreign_background=(cutout is not None and not at_cold) or rgb is not whole,
+        background_end=at_cold - at_hot,
         hidden=np.count_nonzero(holes) / area,
         unrecovered=(np.count_nonzero(holes) + float(counts[flat_levels(palette)].sum())) / levels.size,
         clipped=float(counts[255] / area),
@@ -86,6 +97,7 @@ def clean(rgb: Rgb, palette: Palette, masked: bool) -> Cleaned:
 
 
 RIM = 20
+LEAP = 16
 SPARE = 0.0003
 
 

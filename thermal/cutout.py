@@ -57,7 +57,7 @@ def is_cut_out(rgb: Rgb) -> bool:
     return share >= 0.2 and bool((_distance(rgb, colour) == 0).mean() >= 0.1)
 
 
-def cut_out(rgb: Rgb, cold_end: NDArray[np.uint8]) -> Cutout | None:
+def cut_out(rgb: Rgb) -> Cutout | None:
     """The subject of a picture whose background was masked, or None if it was not."""
     colour, share = _border_colour(rgb)
     if share < 0.2:
@@ -72,13 +72,11 @@ def cut_out(rgb: Rgb, cold_end: NDArray[np.uint8]) -> Cutout | None:
         # A blurred edge lies at half its height. Ringing is faint, and beside something strong.
         peak = cv2.dilate(peak, window(1))
         subject = (distance > _RINGING) & (distance > peak // 2) | shrunk(distance > _RINGING, 2)
-    if np.abs(colour.astype(int) - cold_end).max() > 2 * _RINGING:
-        subject = _with_hottest(subject, distance)
-    return Cutout(colour, subject, bool(crisp))
+    return Cutout(colour, _without_false_holes(subject, distance), bool(crisp))
 
 
-def _with_hottest(subject: Mask, distance: NDArray[np.uint8]) -> Mask:
-    """A white background is also the colour of the hottest skin. A true hole has a steep edge; skin has not."""
+def _without_false_holes(subject: Mask, distance: NDArray[np.uint8]) -> Mask:
+    """Skin at one end of the palette can have the background's colour. A true hole has a steep edge."""
     numbers, boxes = pieces(~subject)
     if len(boxes) <= 2:
         return subject

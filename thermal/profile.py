@@ -19,7 +19,9 @@ _QUANTILES = np.linspace(0, 1, 33)
 _MOST_SCENES = 600
 _PARTS = 5
 # Log odds. Flipping a picture wrongly is the worst outcome, so it takes the most evidence.
-_TO_KEEP, _TO_FLIP, _TO_OVERRULE = 3.0, 4.0, 12.0
+_TO_KEEP, _TO_FLIP = 3.0, 4.0
+_LEEWAY = 1.35
+_PICTURE_SLACK = 32
 # The least room between a measure's training values and its limit, in levels or °C.
 _ROOM = {"hot_gap": 8, "cold_gap": 16, "hot_tail": 16, "cold_tail": 16, "hot_degrees": 1, "cold_degrees": 3}
 
@@ -48,8 +50,8 @@ class DirectionTest(_Frozen):
             rest, held = patterns[parts != part], parts == part
             scores[held], distances[held] = _measure(patterns[held], rest.mean(axis=0), _precision(rest))
         odds = 2 * max(scores.mean(), 0) / max(scores.var(), (0.1 * scores.mean()) ** 2, 1e-9)
-        furthest = 1.3 * float(np.quantile(distances[:, 0], 0.98))
-        as_is = [_direction(odds * s, d, furthest, _TO_FLIP) for s, d in zip(scores, distances, strict=True)]
+        furthest = float(np.quantile(distances[:, 0], 0.98))
+        as_is = [_direction(odds * s, 0, d, furthest) for s, d in zip(scores, distances, strict=True)]
         return cls(
             mean=patterns.mean(axis=0).round(5).tolist(),
             precision=_precision(patterns).round(5).tolist(),
@@ -64,14 +66,12 @@ class DirectionTest(_Frozen):
         """Whether these scenes can decide the direction at all."""
         return self.wrong <= 0.01 and self.unsure <= 0.25
 
-    def of(self, scene: Scene, has_prior: bool) -> Direction:
-        """With a prior, as for a colour palette, the scene must clearly disagree to count as reversed."""
+    def of(self, scene: Scene, prior: float) -> Direction:
+        """`prior` is the log odds of `forward` from all that is known but the scene."""
         if not self.decisive:
             return "unsure"
         (score,), (distances,) = _measure(scene.pattern[None], np.array(self.mean), np.array(self.precision))
-        return _direction(
-            self.odds * score, distances, self.furthest, _TO_OVERRULE if has_prior else _TO_FLIP
-        )
+        return _direction(self.odds * score, prior, distances, self.furthest)
 
 
 class GreyedTest(_Frozen):
@@ -139,7 +139,7 @@ class Profile(_Frozen):
             least_background=round(float(np.quantile([s.background_share for s in scenes], 0.01)), 3),
         )
 
-    def objection(self, scene: Scene, fixed_range: bool, levels_only: bool = False) -> str | None:
+    def objection(self, scene: Scene, fixed_range: bool, picture: bool = False) -> str | None:
         """Why the scene is unlike the training data, as a clause; None if it is not."""
         if np.count_nonzero(scene.shares) < 8:
             return "it shows next to no detail, or one object far hotter or colder than all the rest"
@@ -154,7 +154,9 @@ class Profile(_Frozen):
                     f"its median is {median:.1f} °C, and the training data's lay from {low:g} to {high:g} °C"
                 )
         for name, value in scene.extremes().items():
-            if value > self.limits.get(name, np.inf) and not (levels_only and name.startswith("cold")):
+            # A picture's levels are coarser, and its cold end may be lost in the background.
+            slack = 0 if not picture else np.inf if name.startswith("cold") else _PICTURE_SLACK * (name != "hot_degrees")
+            if value > self.limits.get(name, np.inf) + slack:
                 side = "hotter" if name.startswith("hot") else "colder"
                 return f"something in it is much {side} than the rest, more so than in the training data"
         return None
@@ -185,10 +187,13 @@ def _measure(patterns: NDArray, mean: NDArray, precision: NDArray) -> tuple[NDAr
     return patterns @ precision @ mean, np.sqrt(((offsets @ precision) * offsets).sum(axis=2))
 
 
-def _direction(log_odds: float, distances: NDArray, furthest: float, to_flip: float) -> Direction:
-    if log_odds >= _TO_KEEP and distances[0] <= furthest:
+def _direction(evidence: float, prior: float, distances: NDArray, furthest: float) -> Direction:
+    """Unless the prior agrees, a scene is turned over only if it is then well within the training data."""
+    if evidence + prior >= _TO_KEEP and distances[0] <= furthest * (_LEEWAY if prior >= 0 else 1):
         return "forward"
-    return "reversed" if log_odds <= -to_flip and distances[1] <= furthest else "unsure"
+    if evidence + prior <= -_TO_FLIP and distances[1] <= furthest * (_LEEWAY if prior < 0 else 1):
+        return "reversed"
+    return "unsure"
 
 
 def _discriminants(kinds: NDArray) -> NDArray:

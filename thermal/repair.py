@@ -94,7 +94,9 @@ class Repairer:
             scene = self._scene(cleaned)[0]
             if palette.is_grey and not stated and self.profile.greyed.fires(scene):
                 return replace(_withheld("greyed"), palette=palette, candidates=(palette.name,))
-            direction = self.profile.direction.of(scene, has_prior=stated or not palette.is_grey)
+            # Hardly anyone reverses a colour palette. In grey, a background is mostly drawn as the cold end.
+            prior = 8.0 if stated or not palette.is_grey else 3.0 * cleaned.background_end
+            direction = self.profile.direction.of(scene, prior)
             if direction == "reversed" and not stated:
                 palette = palette.reversed()
                 cleaned = clean(rgb, palette, self._scaling.masked)
@@ -122,10 +124,12 @@ class Repairer:
         masked = self._scaling.masked
         subject = cleaned.subject if cleaned.subject is not None or not masked else cleaned.levels >= 0
         # Compression and resampling wear down the extremes, and on a blurred outline the coldest rim is lost.
-        slack = (8, 6) if cleaned.exact and not cleaned.overlaid else (LOWM if masked else 24, HIGH)
+        slack = (80 if cleaned.background_end == 1 else 8, 3) if cleaned.exact and not cleaned.overlaid else (LOWM if masked else 24, HIGH)
         if low <= slack[0] and high >= 255 - slack[1]:
             levels = cleaned.levels if subject is None else np.maximum(cleaned.levels, 1) * subject
             return Scene(levels, masked), True
+        if masked and not cleaned.exact:
+            low -= EXT * (high - low)
         return Scene(scale(cleaned.levels, subject, (low, high)), masked), False
 
     def _rescaled(self, cleaned: Cleaned, palette: Palette) -> Repair:
@@ -150,7 +154,7 @@ class Repairer:
                 same_span = scaling.range == drawn_over
         equalised = padded = False
         if self.profile:
-            if objection := self.profile.objection(scene, bool(scaling.range), levels_only=True):
+            if objection := self.profile.objection(scene, bool(scaling.range), picture=True):
                 return _withheld("temperature", objection)
             if equalised := self.profile.is_equalised(scene):
                 if scaling.range:
@@ -189,6 +193,7 @@ class Repairer:
         return replace(repair, palette=palette, candidates=(palette.name,) if palette else found.candidates)
 
 
+EXT = 0
 LOWM = 140
 HIGH = 14
 

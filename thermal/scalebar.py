@@ -61,7 +61,7 @@ def _bar_through(levels: Levels, row: int, column: int) -> tuple[tuple[int, int]
     top, bottom = _run_through((change >= -6) & (change <= 1.5 * _STEP), min(row, len(change) - 1))
     # The ramp may run on into a flat background of its own end's colour.
     values = ramp[top : bottom + 1]
-    if np.ptp(values) < 170:
+    if np.ptp(values) < 190:
         return None
     top, bottom = (
         top + int(np.flatnonzero(values <= values.min() + 2)[-1]),
@@ -74,7 +74,7 @@ def _bar_through(levels: Levels, row: int, column: int) -> tuple[tuple[int, int]
     ends_sharply = [
         not len(side) or side.max() > _STEP for side in (gaps[max(0, left - 3) : left], gaps[right:][:3])
     ]
-    narrow = 2 <= right - left <= 0.25 * levels.shape[1]
+    narrow = 3 <= right - left <= 0.25 * levels.shape[1] and np.sort(gaps[left:right])[2] < 5
     return ((top, bottom), (left, right)) if narrow and all(ends_sharply) else None
 
 

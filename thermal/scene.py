@@ -121,9 +121,20 @@ class Scene:
         scores, inside = self._thumbnail
         depth = cv2.distanceTransform(np.pad(inside, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1][inside]
         ring = (np.sqrt((depth - depth.min()) / (np.ptp(depth) + 1e-3)) * _RINGS).astype(int)
-        rings = np.bincount(ring, scores[inside], _RINGS) / np.maximum(np.bincount(ring, minlength=_RINGS), 1)
+        sizes = np.maximum(np.bincount(ring, minlength=_RINGS), 1)
+
+        def by_ring(values: NDArray) -> NDArray:
+            return np.bincount(ring, values, _RINGS) / sizes
+
         grid = cv2.resize(scores, (_GRID, _GRID), interpolation=cv2.INTER_AREA)
-        return np.concatenate([rings, grid.ravel(), [np.tanh((scores[inside] ** 3).mean() / 2)]])
+        # Against its own neighbourhood a rim is cool and a crease is warm, however the whole is tilted.
+        weight, local = inside.astype(np.float32), []
+        for width in (3, 7, 15):
+            around = cv2.blur(scores, (width, width))[inside] / cv2.blur(weight, (width, width))[inside]
+            detail = scores[inside] - around
+            local.append(by_ring(2 * np.tanh(detail / (detail.std() + 1e-6)))[[0, 1, -2]])
+        skew = np.tanh((scores[inside] ** 3).mean() / 2)
+        return np.concatenate([by_ring(scores[inside]), grid.ravel(), *local, [skew]])
 
     @cached_property
     def texture(self) -> NDArray[np.float64]:
