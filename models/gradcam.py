@@ -22,12 +22,15 @@ def weighted_maps(maps: NDArray[np.floating], weights: NDArray[np.floating]) -> 
 class _Tapped(nn.Module):
     """The network with its last feature map passing through a layer that can be hooked."""
 
-    def __init__(self, core: Any) -> None:
+    def __init__(self, core: Any, whole: bool) -> None:
         super().__init__()
-        self.core, self.tap = core, nn.Identity()
+        self.core, self.whole, self.tap = core, whole, nn.Identity()
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.core.forward_head(self.tap(self.core.forward_features(images)))
+        # Unless an earlier layer is hooked, the backward pass need go no further than the head.
+        with torch.set_grad_enabled(self.whole):
+            features = self.core.forward_features(images)
+        return self.core.forward_head(self.tap(features.requires_grad_().clone()))
 
 
 def by_gradients(network: Network, images: Tensor, positive: int) -> NDArray[np.float32]:
@@ -35,21 +38,22 @@ def by_gradients(network: Network, images: Tensor, positive: int) -> NDArray[np.
     from pytorch_grad_cam import GradCAM
     from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 
-    tapped, core = _Tapped(network.core).eval(), network.core
-    prefix = getattr(core, "num_prefix_tokens", None)
+    core = network.core
+    prefix = getattr(core, "num_prefix_tokens", 0)
+    # A class token ignores the last block's patches, so a ViT is tapped before that block's attention.
+    inner = getattr(core.blocks[-1], "norm1", None) if prefix else None
+    tapped = _Tapped(core, whole=inner is not None).eval()
 
     def as_maps(features: Tensor) -> Tensor:
         if features.ndim == 3:
-            side = math.isqrt(features.shape[1] - (prefix or 0))
+            side = math.isqrt(features.shape[1] - prefix)
             features = features[:, -side * side :].unflatten(1, (side, side))
         elif features.shape[1] == core.num_features:
             return features
         return features.permute(0, 3, 1, 2)
 
-    # A class token ignores the last block's patches, so a ViT is tapped before that block's attention.
-    layer = getattr(core.blocks[-1], "norm1", tapped.tap) if prefix else tapped.tap
     targets: Any = [ClassifierOutputTarget(positive)] * len(images)
-    cam = GradCAM(tapped, [layer], reshape_transform=as_maps)
+    cam = GradCAM(tapped, [inner or tapped.tap], reshape_transform=as_maps)
     try:
         with torch.enable_grad():
             maps = cam(network.normalised(images), targets)

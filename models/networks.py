@@ -49,24 +49,40 @@ class Network(nn.Module):
             )
         return head
 
+    def check_size(self, size: tuple[int, int]) -> None:
+        try:
+            with torch.no_grad():
+                self.eval()(torch.zeros(1, 3, *size))
+        except (RuntimeError, AssertionError) as error:
+            raise PaletteAuditError(
+                f"This network cannot take {size[0]}×{size[1]} pixels ({brief(error)}). Leave out --size."
+            ) from error
+
     def has_pooled_head(self, size: tuple[int, int]) -> bool:
         """Whether average pooling and one linear layer are all that follows the last feature map."""
         head = self.core.get_classifier()
         with torch.no_grad():
-            maps = self.eval().core.forward_features(torch.zeros(2, 3, *size, device=self.mean.device))
+            maps = self.eval().core.forward_features(torch.zeros(1, 3, *size, device=self.mean.device))
             if not isinstance(head, nn.Linear) or maps.ndim != 4 or maps.shape[1] != head.in_features:
                 return False
             maps = torch.rand_like(maps)
             return torch.allclose(self.core.forward_head(maps, pre_logits=True), maps.mean((2, 3)), atol=1e-5)
 
 
-def timm_name(arch: str) -> str:
-    name = ARCHITECTURES.get(arch.lower().replace("_", "").replace("-", ""), arch)
-    if not timm.is_model(name):
+def arch_name(arch: str) -> str:
+    """Our spelling of one of `ARCHITECTURES`, however it was typed, or else a name that timm knows."""
+    ours = arch.lower().replace("_", "").replace("-", "")
+    if ours in ARCHITECTURES:
+        return ours
+    if not timm.is_model(arch):
         raise PaletteAuditError(
             f"There is no network {arch!r}. Use {', '.join(ARCHITECTURES)} or a timm name."
         )
-    return name
+    return arch
+
+
+def timm_name(arch: str) -> str:
+    return ARCHITECTURES.get(arch_name(arch), arch)
 
 
 def native_size(arch: str) -> tuple[int, int]:
@@ -86,7 +102,7 @@ def build(arch: str, weights: str = PRETRAINED, convention: Convention | None = 
         core: Any = timm.create_model(name, pretrained=weights == PRETRAINED, num_classes=2)
     except Exception as error:  # The hub's errors share no base class.
         raise PaletteAuditError(
-            f"The weights of {name} could not be had ({brief(error)}). Check the network, or give --weights FILE."
+            f"The weights of {name} could not be had ({brief(error)}). Go online, or give --weights FILE."
         ) from error
     usual = Convention(mean=core.pretrained_cfg["mean"], std=core.pretrained_cfg["std"])
     if weights not in (PRETRAINED, RANDOM):

@@ -2,6 +2,7 @@
 
 import copy
 import statistics
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
@@ -16,7 +17,7 @@ from ..models.networks import Network
 from ..models.runtime import Device
 from ..thermal.errors import PaletteAuditError
 from ..thermal.parallel import in_order
-from .fitting import ATTENTION, CHOSEN, POSITIVE, Job, Workers
+from .fitting import ATTENTION, CHOSEN, DEVICE, POSITIVE, Job, Workers
 from .folds import Indices
 from .run import Arrays
 from .settings import Cell
@@ -24,29 +25,32 @@ from .settings import Cell
 OnEpoch = Callable[[float], None]
 """Told what share of one fit is likely done."""
 
+# A fit draws on torch's global random numbers, so two in one worker would depend on their timing.
+_one_fit = threading.Lock()
+
 
 def fit_finetuned(
     job: Job, cells: Sequence[Cell], workers: Workers
 ) -> Iterator[tuple[Cell, Arrays, Network]]:
     """Each cell's out-of-fold results, and its refit on all subjects for the folds' median best epoch."""
     numbers = range(len(job.folds))
-    missing = [(cell, n) for cell in cells for n in numbers if not job.run.has(f"{cell.name}_fold{n}")]
+    missing = [(cell, n) for cell in cells for n in numbers if not job.run.has(_piece(cell, n))]
     finished = 0
 
     def on_epoch(share: float) -> None:
-        workers.progress(f"Fine-tuning {cells[0].arch}", finished + share, len(missing) + len(cells))
+        workers.progress("fine-tuning", finished + share, len(missing) + len(cells))
 
     def each(work: Callable, tasks: Sequence) -> Iterator:
         # Here one fit has all the cores, or the GPU; on a cluster each worker takes one.
         if workers.cluster:
-            return in_order(workers.cluster, partial(work, job, None), tasks)
+            return in_order(workers.cluster, partial(_alone, work, job), tasks)
         return map(partial(work, job, on_epoch), tasks)
 
     for (cell, number), arrays in zip(missing, each(_fit_fold, missing), strict=True):
-        job.run.save(f"{cell.name}_fold{number}", arrays)
+        job.run.save(_piece(cell, number), arrays)
         finished += 1
         on_epoch(0)
-    results = [job.out_of_fold([job.run.load(f"{cell.name}_fold{n}") for n in numbers]) for cell in cells]
+    results = [job.out_of_fold([job.run.load(_piece(cell, n)) for n in numbers]) for cell in cells]
     refits = [
         (cell, statistics.median_high(r[CHOSEN].tolist())) for cell, r in zip(cells, results, strict=True)
     ]
@@ -54,6 +58,15 @@ def fit_finetuned(
         finished += 1
         on_epoch(0)
         yield cell, result, network
+
+
+def _piece(cell: Cell, fold: int) -> str:
+    return f"{cell.arch}/{cell.palette}_fold{fold}"
+
+
+def _alone(work: Callable, job: Job, task: tuple[Cell, int]) -> object:
+    with _one_fit:
+        return work(job, None, task)
 
 
 def torch_device(device: Device) -> torch.device:
@@ -81,6 +94,11 @@ class _Trainer:
     def on_device(self, tensors: NDArray[np.uint8]) -> Tensor:
         return torch.from_numpy(tensors).to(self.device)
 
+    def batches(self, images: Tensor) -> Iterator[Tensor]:
+        """For inference. A CPU is faster on a few frames, whose activations stay in its cache."""
+        size = self.job.settings.batch_size if self.device.type == "cuda" else 4
+        return (batch.contiguous(memory_format=torch.channels_last) for batch in images.split(size))
+
     def epoch(self) -> None:
         """Each frame once, in one of its views."""
         self.network.train()
@@ -100,9 +118,7 @@ class _Trainer:
     def probabilities(self, images: Tensor) -> NDArray[np.float64]:
         """In full precision, as the exported model computes them."""
         self.network.eval()
-        logits = torch.cat(
-            [self.network(b.contiguous(memory_format=torch.channels_last)) for b in images.split(8)]
-        )
+        logits = torch.cat([self.network(batch) for batch in self.batches(images)])
         if not logits.isfinite().all():
             raise PaletteAuditError("Training diverged. Lower --learning-rate.")
         return logits.double().softmax(dim=1)[:, POSITIVE].cpu().numpy()
@@ -111,9 +127,9 @@ class _Trainer:
     def attention(self, images: Tensor) -> NDArray[np.float32]:
         network = self.network.eval()
         if not network.has_pooled_head(self.size):
-            return np.concatenate([by_gradients(network, batch, POSITIVE) for batch in images.split(8)])
+            return np.concatenate([by_gradients(network, batch, POSITIVE) for batch in self.batches(images)])
         weights = network.head.weight[POSITIVE].cpu().numpy()
-        maps = (network.core.forward_features(network.normalised(batch)) for batch in images.split(8))
+        maps = (network.core.forward_features(network.normalised(batch)) for batch in self.batches(images))
         return np.concatenate([weighted_maps(each.cpu().numpy(), weights) for each in maps])
 
 
@@ -145,16 +161,18 @@ def _fit_fold(job: Job, on_epoch: OnEpoch | None, task: tuple[Cell, int]) -> Arr
         if on_epoch:
             on_epoch(epoch / min(settings.epochs, best_epoch + settings.patience))
     trainer.network.load_state_dict(best_state)
-    tests = {
-        view: trainer.on_device(job.frames.tensors(view, trainer.size, fold.test)) for view in cell.tested_on
-    }
-    arrays: Arrays = {f"in_{view.name}": trainer.probabilities(images) for view, images in tests.items()}
-    return arrays | {ATTENTION: trainer.attention(tests[cell.own]), CHOSEN: np.array([best_epoch])}
+    arrays: Arrays = {CHOSEN: np.array([best_epoch]), DEVICE: np.array([trainer.device.type])}
+    for view in cell.tested_on:
+        images = trainer.on_device(job.frames.tensors(view, trainer.size, fold.test))
+        arrays[view.key] = trainer.probabilities(images)
+        if view == cell.own:
+            arrays[ATTENTION] = trainer.attention(images)
+    return arrays
 
 
 def _refit(job: Job, on_epoch: OnEpoch | None, task: tuple[Cell, int]) -> Network:
     cell, epochs = task
-    trainer = _Trainer(job, cell, np.arange(len(job.frames.truth)))
+    trainer = _Trainer(job, cell, job.frames.everyone)
     for epoch in range(epochs):
         trainer.epoch()
         if on_epoch:

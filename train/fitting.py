@@ -2,23 +2,49 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ..models.networks import Network, build, native_size
 from ..models.runtime import Device
 from ..thermal.parallel import Progress
-from .data import Frames
-from .folds import Fold
+from ..thermal.recipe import Levels, Recipe, Scaling
+from .folds import Fold, Indices
 from .run import Arrays, Run
-from .settings import Settings
+from .settings import Settings, View
 
 POSITIVE = 1
 """The positive class's output in the networks that we train."""
 
-ATTENTION = "attention"
-CHOSEN = "chosen"
+ATTENTION, CHOSEN, DEVICE = "attention", "chosen", "device"
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """All that fitting needs of the data. It holds no names, so that it can go to a cluster's workers."""
+
+    levels: list[Levels]
+    degraded: list[Levels]
+    """A copy of each frame under `--augment`, and otherwise empty."""
+    truth: NDArray[np.bool_]
+    scaling: Scaling
+
+    def tensors(self, view: View, size: tuple[int, int], indices: Indices) -> NDArray[np.uint8]:
+        """The network's input, `[N, 3, rows, columns]`."""
+        recipe = Recipe(palette=view.palette, scaling=self.scaling, size=size)
+        source = self.degraded if view.degraded else self.levels
+        return np.stack([recipe.tensor(source[index]) for index in indices])
+
+    def only(self, indices: Indices) -> Self:
+        levels, degraded = ([each[n] for n in indices if each] for each in (self.levels, self.degraded))
+        return type(self)(levels, degraded, self.truth[indices], self.scaling)
+
+    @property
+    def everyone(self) -> Indices:
+        return np.arange(len(self.truth))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +66,14 @@ class Job:
         return build(arch, self.settings.weights, self.settings.convention)
 
     def out_of_fold(self, by_fold: list[Arrays]) -> Arrays:
-        """Join the folds' arrays into the frames' order.
+        """Join the folds' arrays.
 
-        The keys are `ATTENTION`, `CHOSEN` (each fold's epoch or penalty), and `in_NAME` for the
-        probabilities in each palette.
+        `ATTENTION` and each view's `key`, for the probabilities, come in the frames' order. `CHOSEN` (the
+        epoch or the penalty) and `DEVICE` have one value a fold.
         """
         order = np.argsort(np.concatenate([fold.test for fold in self.folds]))
         joined = {key: np.concatenate([arrays[key] for arrays in by_fold]) for key in by_fold[0]}
-        return {key: values if key == CHOSEN else values[order] for key, values in joined.items()}
+        return {key: values if key in (CHOSEN, DEVICE) else values[order] for key, values in joined.items()}
 
 
 @dataclass(frozen=True)
@@ -56,3 +82,7 @@ class Workers:
 
     cluster: Executor | None
     progress: Progress
+
+    def on(self, topic: str) -> "Workers":
+        """With `topic` before the name of each stage."""
+        return Workers(self.cluster, lambda stage, *counts: self.progress(f"{topic}, {stage}", *counts))

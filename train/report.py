@@ -8,32 +8,28 @@ from ..audit.frames import Example
 from ..audit.output import attention_over_grey, embedded, overlap_panels, render_page
 from ..audit.statistics import METRICS
 from ..thermal.atomic import write_atomically
-from ..thermal.masks import Mask
 from ..thermal.recipe import paint
 from ..thermal.text import csv_text
 from .fitting import ATTENTION, Job
 from .run import Arrays
-from .settings import Cell
-from .tables import Study
-
-Masks = dict[tuple[int, int], list[Mask | None]]
-"""Each example's marked region, at each input size of the study."""
+from .settings import MIXED, Cell
+from .tables import Masks, Study
 
 
 def write_reports(
-    job: Job, study: Study, cells: Sequence[Cell], examples: Sequence[Example], masks: Masks
+    job: Job, study: Study, results: dict[Cell, Arrays], examples: Sequence[Example], masks: Masks
 ) -> None:
-    results = {cell: job.run.load(cell.name) for cell in cells}
     files = {f"tables/{name}.csv": text for name, text in _tables(study).items()}
     files["predictions.csv"] = _predictions(job, results, examples)
     files["report.html"] = render_page(
         str(__package__),
         "study.html",
         study=study,
-        archs=list(dict.fromkeys(cell.arch for cell in cells)),
-        palettes=list(dict.fromkeys(cell.palette for cell in cells)),
+        archs=list(study.settings.archs),
+        palettes=list(study.averages.by_palette),
+        mixed=MIXED,
         cells={(figures.arch, figures.palette): figures for figures in study.cells},
-        **_pictures(job, results, masks),
+        **_pictures(job, study, results, masks),
     )
     for name, text in files.items():
         write_atomically(job.run.folder / name, text)
@@ -42,10 +38,15 @@ def write_reports(
 def _tables(study: Study) -> dict[str, str]:
     columns = [name + part for name in METRICS for part in ("", "_sd")]
     references = {"white_hot_model": "iou_with_white_hot_model", "mask": "iou_with_masks"}
+    performance = [
+        *((cell.arch, cell.palette, dict(cell)) for cell in study.cells),
+        *(("average", palette, figures) for palette, figures in study.averages.by_palette.items()),
+        *((arch, "average", figures) for arch, figures in study.averages.by_arch.items()),
+    ]
     return {
         "performance": csv_text(
             ["arch", "palette", *columns],
-            ([c.arch, c.palette, *(getattr(c, n) for n in columns)] for c in study.cells),
+            ([arch, palette, *map(figures.get, columns)] for arch, palette, figures in performance),
         ),
         "wilcoxon": csv_text(
             ["arch", "palette", "metric", "best", "p", "p_holm"],
@@ -78,26 +79,20 @@ def _tables(study: Study) -> dict[str, str]:
 def _predictions(job: Job, results: dict[Cell, Arrays], examples: Sequence[Example]) -> str:
     fold_of = {int(index): number for number, fold in enumerate(job.folds) for index in fold.test}
     header = ["path", "frame", "subject", "label", "fold", "arch", "trained_on", "tested_on", "probability"]
+    frames = [
+        [e.entry.file.relative, e.frame, e.entry.subject, e.entry.label, fold_of[n]]
+        for n, e in enumerate(examples)
+    ]
     rows = (
-        [
-            e.entry.file.relative,
-            e.frame,
-            e.entry.subject,
-            e.entry.label,
-            fold_of[n],
-            c.arch,
-            c.palette,
-            view.name,
-            p,
-        ]
-        for c, arrays in results.items()
-        for view in c.tested_on
-        for n, (e, p) in enumerate(zip(examples, arrays[f"in_{view.name}"].tolist(), strict=True))
+        [*frame, cell.arch, cell.palette, view.name, probability]
+        for cell, arrays in results.items()
+        for view in cell.tested_on
+        for frame, probability in zip(frames, arrays[view.key].tolist(), strict=True)
     )
     return csv_text(header, rows)
 
 
-def _pictures(job: Job, results: dict[Cell, Arrays], masks: Masks) -> dict[str, object]:
+def _pictures(job: Job, study: Study, results: dict[Cell, Arrays], masks: Masks) -> dict[str, object]:
     """Of one positive frame, chosen by the data's order alone, and with a mask if any has one."""
     marked = [mask is not None and mask.any() for mask in next(iter(masks.values()))]
     shown = int(np.argmax(job.frames.truth * (1 + np.array(marked))))
@@ -105,18 +100,18 @@ def _pictures(job: Job, results: dict[Cell, Arrays], masks: Masks) -> dict[str, 
     attention = {
         (cell.arch, cell.palette): (
             embedded(attention_over_grey(levels, arrays[ATTENTION][shown])),
-            float(arrays[f"in_{cell.own.name}"][shown]),
+            float(arrays[cell.own.key][shown]),
         )
         for cell, arrays in results.items()
     }
-    first = next(iter(results)).arch
-    mask = masks[job.size(first)][shown]
+    best = max(study.cells, key=lambda cell: cell.auroc).arch
+    mask = masks[job.size(best)][shown]
     return {
-        "scene": {cell.own.name: embedded(paint(levels, cell.own.palette)) for cell in results},
+        "scene": {palette.name: embedded(paint(levels, palette)) for palette in next(iter(results)).others},
         "attention": attention,
         "overlaps": {
             f"{cell.arch}, {cell.palette}": overlap_panels(levels, mask, arrays[ATTENTION][shown])
             for cell, arrays in results.items()
-            if mask is not None and cell.arch == first
+            if mask is not None and cell.arch == best
         },
     }

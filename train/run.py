@@ -3,11 +3,14 @@
 import io
 import json
 import shutil
+from collections.abc import Generator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
 from ..models.checkpoint import CHECKPOINTS
@@ -36,17 +39,34 @@ class Run:
             if visible:
                 raise PaletteAuditError(f"{self.folder} is not empty, and is not a run. Give another --out.")
 
-    def start(self, identity: dict[str, Any]) -> None:
-        """Begin, or go on with the same settings and data."""
+    @contextmanager
+    def held(self, identity: dict[str, Any]) -> Generator[None]:
+        """Begin, or go on with the same settings and data, as the only process in the folder."""
         if not (self.folder / _STARTED).exists():
             write_atomically(self.folder / _STARTED, json.dumps(identity, indent=1))
-        before = json.loads((self.folder / _STARTED).read_text(encoding="utf-8"))
+        try:
+            before = dict(json.loads((self.folder / _STARTED).read_bytes()))
+        except (ValueError, TypeError):
+            raise PaletteAuditError(f"{self.folder / _STARTED} is damaged. Give another --out.") from None
         if differing := [key for key in identity if before.get(key) != identity[key]]:
             raise PaletteAuditError(
                 f"{self.folder} holds an unfinished run that differs in {', '.join(differing)}. "
                 "Repeat its command to go on, or give another --out."
             )
         self.work.mkdir(exist_ok=True)
+        try:
+            # The system frees the lock however the process ends.
+            lock = FileLock(self.work / "lock").acquire(blocking=False)
+        except Timeout:
+            raise PaletteAuditError(
+                f"{self.folder} is being trained by another process. Wait for it, or give another --out."
+            ) from None
+        with lock:
+            yield
+        if (self.folder / STUDY).exists():
+            shutil.rmtree(self.work)
+            for draft in self.folder.rglob(".*.part"):
+                draft.unlink()
 
     @property
     def work(self) -> Path:
@@ -67,8 +87,9 @@ class Run:
         with np.load(self.work / f"{piece}.npz") as arrays:
             return {key: arrays[key] for key in keys or arrays.files}
 
+    def discard(self, arch: str) -> None:
+        """What a network's finished cells were made from. Its feature maps may take gigabytes."""
+        shutil.rmtree(self.work / arch)
+
     def finish(self, study_json: str) -> None:
         write_atomically(self.folder / STUDY, study_json)
-        shutil.rmtree(self.work)
-        for draft in self.folder.rglob(".*.part"):
-            draft.unlink()

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..models.convention import Convention
+from ..thermal.errors import PaletteAuditError
 from ..thermal.palettes import PAPER_PALETTES, Palette, get_palette
 from ..thermal.recipe import Range
 from ..thermal.site import load_palette
@@ -29,8 +30,8 @@ class Settings(BaseModel):
     seed: int = Field(default=0, ge=0, lt=2**32)
     epochs: int = Field(default=100, ge=1)
     patience: int = Field(default=20, ge=1)
-    batch_size: int = Field(default=32, ge=2)
-    learning_rate: float = Field(default=1e-3, gt=0)
+    batch_size: int = Field(default=32, ge=4)
+    learning_rate: float = Field(default=1e-3, gt=0, allow_inf_nan=False)
     augment: bool = False
     weights: str = "imagenet"
     """`imagenet`, `random`, or the path of a state dict."""
@@ -51,6 +52,11 @@ class View:
     def name(self) -> str:
         return self.palette.name + "+degraded" * self.degraded
 
+    @property
+    def key(self) -> str:
+        """Of its probabilities among a cell's results."""
+        return f"in_{self.name}"
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -60,6 +66,8 @@ class Cell:
     palette: str
     trained_on: tuple[Palette, ...]
     """The first is the model's own."""
+    others: tuple[Palette, ...]
+    """Those that it is tested on: the paper's five, and every other one of the study."""
     augment: bool = False
 
     @property
@@ -77,18 +85,23 @@ class Cell:
 
     @property
     def tested_on(self) -> list[View]:
-        return list(dict.fromkeys([self.own, *(View(get_palette(name)) for name in PAPER_PALETTES)]))
+        return [View(palette) for palette in self.others]
 
 
 def cells_of(settings: Settings) -> list[Cell]:
-    palettes: dict[str, tuple[Palette, ...]] = {}
-    for name in settings.palettes:
-        if name.lower() == MIXED:
-            palettes[MIXED] = tuple(map(get_palette, dict.fromkeys(["ironbow", *PAPER_PALETTES])))
-        else:
-            palette = load_palette(name)
-            if palette.name in PAPER_PALETTES:
-                palette = get_palette(palette.name)
-            palettes[palette.name] = (palette,)
-    archs = dict.fromkeys(settings.archs)
-    return [Cell(arch, name, each, settings.augment) for arch in archs for name, each in palettes.items()]
+    """The grid. Throughout a study one name means one table: the user's, if a file gives it."""
+    asked = [None if name.lower() == MIXED else load_palette(name) for name in settings.palettes]
+    tables = {name: get_palette(name) for name in PAPER_PALETTES} | {p.name: p for p in asked if p}
+    for text, palette in zip(settings.palettes, asked, strict=True):
+        if palette and (palette != tables[palette.name] or palette.name == MIXED):
+            raise PaletteAuditError(
+                f"{text} is called {palette.name}, as another palette is. Train on it in a run of its own, "
+                "or rename its file."
+            )
+    five = tuple(tables[name] for name in dict.fromkeys(["ironbow", *PAPER_PALETTES]))
+    trained_on = dict((palette.name, (palette,)) if palette else (MIXED, five) for palette in asked)
+    return [
+        Cell(arch, name, palettes, tuple(tables.values()), settings.augment)
+        for arch in settings.archs
+        for name, palettes in trained_on.items()
+    ]

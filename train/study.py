@@ -5,16 +5,18 @@ import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from itertools import compress, groupby
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..audit.frames import Example, choose_scaling, read_examples
 from ..audit.output import versions
 from ..models.checkpoint import Checkpoint, save_frames
-from ..models.metadata import CrossValidation, Fingerprints, Metadata
-from ..models.networks import native_size
+from ..models.convention import Convention
+from ..models.metadata import CrossValidation, Fingerprints, Metadata, fingerprint
+from ..models.networks import PRETRAINED, RANDOM, arch_name
 from ..models.runtime import Device
 from ..thermal.atomic import write_atomically
 from ..thermal.dataset import Entry, labelled_set, labels_text, positive_class
@@ -23,16 +25,16 @@ from ..thermal.profile import Profile
 from ..thermal.recipe import Recipe
 from ..thermal.regions import read_region
 from ..thermal.site import Site
-from . import tables
-from .data import Frames, digest_of, refuse_duplicates, remarks
+from .augment import degraded_copies
+from .checks import refuse_duplicates, remarks
 from .finetune import fit_finetuned, torch_device
-from .fitting import Job, Workers
+from .fitting import DEVICE, Frames, Job, Workers
 from .folds import held_out, make_folds
 from .frozen import fit_frozen
 from .report import write_reports
 from .run import Run
 from .settings import Cell, Settings, cells_of
-from .tables import CellFigures, Study
+from .tables import Study, averages, cell_figures, grid_figures
 
 _KEPT_FRAMES = 400
 
@@ -51,122 +53,131 @@ def train(
     remark: Callable[[str], None] = lambda text: None,
 ) -> Study:
     """Cross-validate and refit one model a cell, into the folder `out`. A killed run goes on from there."""
-    settings, site, run = settings or Settings(), site or Site(), Run(Path(out).absolute())
+    settings, site, run = _spelled_out(settings or Settings()), site or Site(), Run(Path(out).absolute())
     run.refuse_if_taken()
-    cells, processor = cells_of(settings), torch_device(device).type
-    for arch in settings.archs:
-        native_size(arch)  # A misspelt name should fail before the data is read.
+    cells = cells_of(settings)
+    if not executor:
+        torch_device(device)
     entries = labelled_set(Path(data), Path(labels) if labels else None, subject_pattern)
     names = sorted({str(entry.label) for entry in entries})
     positive = positive_class(names, settings.positive)
     classes = (names[1 - names.index(positive)], positive)
 
     aside = held_out(*_truth_and_subjects(entries, positive), settings.holdout, settings.seed)
-    with threads_unless(None) as threads:
-        scaling = choose_scaling(
-            list(compress(entries, ~aside)), settings.range, settings.background, site, threads
-        )
-        everything = read_examples(entries, scaling, site, threads, progress)
-    refuse_duplicates(everything)
-    holdout = list(compress(entries, aside))
+    kept, holdout = list(compress(entries, ~aside)), list(compress(entries, aside))
     unseen = {entry.subject for entry in holdout}
-    examples = [example for example in everything if example.entry.subject not in unseen]
-    truth, subjects = _truth_and_subjects([example.entry for example in examples], positive)
-    frames = Frames([example.levels for example in examples], truth, scaling, settings.seed)
-    job = Job(settings, frames, make_folds(truth, subjects, settings.folds, settings.seed), run, device)
+    with threads_unless(None) as threads:
+        scaling = choose_scaling(kept, settings.range, settings.background, site, threads)
+        everything = read_examples(entries, scaling, site, threads, progress)
+        refuse_duplicates(everything)
+        examples = [example for example in everything if example.entry.subject not in unseen]
+        truth, subjects = _truth_and_subjects([example.entry for example in examples], positive)
+        folds = make_folds(truth, subjects, settings.folds, settings.seed)
+        levels = [example.levels for example in examples]
+        degraded = (
+            degraded_copies(levels, scaling, settings.seed, threads, progress) if settings.augment else []
+        )
+    job = Job(settings, Frames(levels, degraded, truth, scaling), folds, run, device)
+    inputs = {arch: _checked_input(job, arch) for arch in settings.archs}
+    masks = {
+        size: [read_region(e.entry.mask, size) if e.entry.mask else None for e in examples]
+        for size in set(map(job.size, settings.archs))
+    }
     profile = Profile.fit([example.scene for example in examples], subjects.tolist())
-    said = remarks(examples, truth, scaling, profile)
-    for text in said:
-        remark(text)
-    masks = {size: _masks(examples, size) for size in {job.size(cell.arch) for cell in cells}}
-    for arch in settings.archs:
-        job.network(arch)  # Weights that cannot be had should fail now, not hours into the run.
+    made_with = versions("torch", "timm", "scikit-learn")
 
-    run.start(_identity(settings, cells, examples))
-    if holdout:
-        write_atomically(run.folder / "holdout.csv", labels_text(holdout, Path(data)))
-    kept = np.random.default_rng(settings.seed).permutation(len(examples))[:_KEPT_FRAMES]
-    save_frames(run.folder, [frames.levels[index] for index in kept])
-    fingerprints = Fingerprints.of(example.scene.levels for example in examples)
+    with run.held(_identity(settings, cells, everything) | made_with):
+        said = remarks(examples, truth, scaling, profile)
+        for text in said:
+            remark(text)
+        if holdout:
+            write_atomically(run.folder / "holdout.csv", labels_text(holdout, Path(data)))
+        sample = np.random.default_rng(settings.seed).permutation(len(levels))[:_KEPT_FRAMES]
+        save_frames(run.folder, [levels[index] for index in sample])
+        of_the_data = {
+            "classes": classes,
+            "positive": positive,
+            "profile": profile,
+            "training_frames": Fingerprints.of(example.scene.levels for example in examples),
+        }
+        _fit_grid(job, cells, of_the_data, len(set(subjects)), Workers(executor, progress))
 
-    fit = fit_frozen if settings.frozen else fit_finetuned
-    for _, same_arch in groupby(
-        (cell for cell in cells if not run.has(cell.name)), key=lambda cell: cell.arch
-    ):
-        for cell, results, network in fit(job, list(same_arch), Workers(executor, progress)):
-            figures = tables.cell_figures(job, cell, results).model_dump()
-            metadata = Metadata(
-                arch=cell.arch,
-                recipe=Recipe(palette=cell.own.palette, scaling=scaling, size=job.size(cell.arch)),
-                accepted_palettes=tuple(palette.name for palette in cell.trained_on),
-                classes=classes,
-                positive=positive,
-                profile=profile,
-                cross_validation=CrossValidation(
-                    folds=settings.folds, subjects=len(set(subjects)), images=len(examples), **figures
-                ),
-                training_frames=fingerprints,
-            )
-            Checkpoint(network, metadata).save(run.checkpoint(cell))
-            run.save(cell.name, results)
-
-    study = Study(
-        cells=_all_figures(job, cells, examples, masks),
-        settings=settings,
-        scaling=scaling,
-        classes=classes,
-        subjects={name: len(set(subjects[truth == (name == positive)])) for name in classes},
-        images=Counter(str(example.entry.label) for example in examples),
-        held_out_subjects=len(unseen),
-        remarks=said,
-        direction_wrong=profile.direction.wrong,
-        direction_unsure=profile.direction.unsure,
-        device=processor,
-        versions=versions("torch", "timm", "scikit-learn"),
-    )
-    write_reports(job, study, cells, examples, masks)
-    run.finish(study.model_dump_json(indent=1))
+        results = {cell: run.load(cell.name) for cell in cells}
+        class_names = np.array(classes)[truth.astype(int)]
+        figures = grid_figures(job, results, class_names, masks)
+        study = Study(
+            cells=figures,
+            averages=averages(figures),
+            settings=settings,
+            inputs=inputs,
+            scaling=scaling,
+            classes=classes,
+            subjects={name: len(set(subjects[class_names == name])) for name in classes},
+            images=Counter(class_names.tolist()),
+            held_out_subjects=len(unseen),
+            remarks=said,
+            direction_wrong=profile.direction.wrong,
+            direction_unsure=profile.direction.unsure,
+            device=", ".join(sorted({str(name) for arrays in results.values() for name in arrays[DEVICE]})),
+            versions=made_with,
+        )
+        write_reports(job, study, results, examples, masks)
+        run.finish(study.model_dump_json(indent=1))
     return study
 
 
-def _truth_and_subjects(entries: Sequence[Entry], positive: str) -> tuple[np.ndarray, np.ndarray]:
-    return np.array([e.label == positive for e in entries], dtype=bool), np.array(
-        [e.subject for e in entries]
+def _spelled_out(settings: Settings) -> Settings:
+    """With each network named once, and a weights file that a worker in another folder finds too."""
+    weights = settings.weights
+    return settings.model_copy(
+        update={
+            "archs": tuple(dict.fromkeys(map(arch_name, settings.archs))),
+            "weights": weights if weights in (PRETRAINED, RANDOM) else str(Path(weights).absolute()),
+        }
     )
 
 
-def _masks(examples: Sequence[Example], size: tuple[int, int]) -> list[np.ndarray | None]:
-    return [read_region(e.entry.mask, size) if e.entry.mask else None for e in examples]
+def _truth_and_subjects(entries: Sequence[Entry], positive: str) -> tuple[NDArray, NDArray]:
+    truth = np.array([entry.label == positive for entry in entries], dtype=bool)
+    return truth, np.array([entry.subject for entry in entries])
+
+
+def _checked_input(job: Job, arch: str) -> Convention:
+    """Build the network now, so that weights that cannot be had do not fail hours into the run."""
+    size = job.size(arch)
+    network = job.network(arch)
+    network.check_size(size)
+    if job.settings.frozen:
+        _ = network.head
+    return network.convention
 
 
 def _identity(settings: Settings, cells: Sequence[Cell], examples: Sequence[Example]) -> dict[str, object]:
     """All that the results depend on."""
-    weights = Path(settings.weights)
-    tables_used = b"".join(palette.raw for cell in cells for palette in cell.trained_on)
-    return json.loads(settings.model_dump_json()) | {
-        "data": digest_of(examples),
-        "colour tables": hashlib.sha256(tables_used).hexdigest(),
-        "weights file": hashlib.sha256(weights.read_bytes()).hexdigest() if weights.is_file() else None,
-    }
+    frames = repr([(fingerprint(e.levels, ""), e.entry.label, e.entry.subject) for e in examples])
+    contents = {"data": frames.encode(), "colour tables": b"".join(p.raw for p in cells[0].others)}
+    if settings.weights not in (PRETRAINED, RANDOM):
+        contents["weights"] = Path(settings.weights).read_bytes()
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+    return json.loads(settings.model_dump_json()) | digests
 
 
-def _all_figures(
-    job: Job, cells: Sequence[Cell], examples: Sequence[Example], masks: dict
-) -> list[CellFigures]:
-    labels = np.array([example.entry.label for example in examples])
-    everything = []
-    for arch, group in groupby(cells, key=lambda cell: cell.arch):
-        results, size = {cell: job.run.load(cell.name) for cell in group}, job.size(arch)
-        baseline = next(
-            (tables.regions(r, size) for c, r in results.items() if c.palette == tables.BASELINE), None
-        )
-        same_arch = []
-        for cell, arrays in results.items():
-            figures, attended = tables.cell_figures(job, cell, arrays), tables.regions(arrays, size)
-            figures.iou_with_masks = tables.overlaps(attended, masks[size], labels)
-            if baseline and cell.palette != tables.BASELINE:
-                figures.iou_with_white_hot_model = tables.overlaps(attended, baseline, labels)
-            same_arch.append(figures)
-        tables.compare_palettes(same_arch)
-        everything += same_arch
-    return everything
+def _fit_grid(job: Job, cells: Sequence[Cell], of_the_data: dict, subjects: int, workers: Workers) -> None:
+    """Save the checkpoint and the out-of-fold results of each cell that the run lacks."""
+    archs, fit = job.settings.archs, fit_frozen if job.settings.frozen else fit_finetuned
+    counts = {"folds": len(job.folds), "subjects": subjects, "images": len(job.frames.truth)}
+    for number, arch in enumerate(archs, 1):
+        missing = [cell for cell in cells if cell.arch == arch and not job.run.has(cell.name)]
+        if not missing:
+            continue
+        for cell, results, network in fit(job, missing, workers.on(f"{arch} ({number} of {len(archs)})")):
+            metadata = Metadata(
+                arch=arch,
+                recipe=Recipe(palette=cell.own.palette, scaling=job.frames.scaling, size=job.size(arch)),
+                accepted_palettes=tuple(palette.name for palette in cell.trained_on),
+                cross_validation=CrossValidation(**counts, **dict(cell_figures(job, cell, results))),
+                **of_the_data,
+            )
+            Checkpoint(network, metadata).save(job.run.checkpoint(cell))
+            job.run.save(cell.name, results)
+        job.run.discard(arch)

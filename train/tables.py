@@ -1,6 +1,8 @@
 """A study's figures: the contents of study.json."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,13 +11,17 @@ from scipy.stats import PermutationMethod, wilcoxon
 
 from ..audit.statistics import METRICS, Sample, changed_decisions
 from ..models.attention import iou, region
+from ..models.convention import Convention
 from ..thermal.masks import Mask
 from ..thermal.recipe import Scaling
 from .fitting import ATTENTION, CHOSEN, Job
 from .run import Arrays
-from .settings import Cell, Settings
+from .settings import MIXED, Cell, Settings, View
 
 BASELINE = "white_hot"
+
+Masks = dict[tuple[int, int], list[Mask | None]]
+"""Each frame's marked region, at each input size of the study."""
 
 
 class _Model(BaseModel):
@@ -60,16 +66,28 @@ class CellFigures(_Model):
     cross_palette_auprc: dict[str, float]
     cross_palette_changed: dict[str, float]
     against_best: dict[str, Comparison] = {}
-    """For `auroc` and `auprc`, within the architecture. The best palette has no entry."""
+    """For `auroc` and `auprc`, within the architecture. The best palette and `mixed` have no entry."""
     iou_with_white_hot_model: dict[str, Overlap] = {}
     """Of two separately trained models, each on its own palette: for `all` images and for each class."""
     iou_with_masks: dict[str, Overlap] = {}
 
 
+class Averages(_Model):
+    """Of each metric."""
+
+    by_palette: dict[str, dict[str, float]]
+    """Over the networks."""
+    by_arch: dict[str, dict[str, float]]
+    """Over the single-palette models, each on its own palette."""
+
+
 class Study(_Model):
     format: int = 1
     cells: list[CellFigures]
+    averages: Averages
     settings: Settings
+    inputs: dict[str, Convention]
+    """How each network's input is normalised."""
     scaling: Scaling
     classes: tuple[str, str]
     """Negative, then positive."""
@@ -85,13 +103,13 @@ class Study(_Model):
 
 
 def cell_figures(job: Job, cell: Cell, results: Arrays) -> CellFigures:
-    def by_fold(palette: str) -> dict[str, list[float]]:
-        truth, scores = job.frames.truth, results[f"in_{palette}"]
+    def by_fold(view: View) -> dict[str, list[float]]:
+        truth, scores = job.frames.truth, results[view.key]
         folds = [Sample(len(f.test)).metrics(truth[f.test], scores[f.test]) for f in job.folds]
         return {name: [float(fold[name].replicates[0]) for fold in folds] for name in METRICS}
 
-    tested = {view.name: by_fold(view.name) for view in cell.tested_on}
-    own, own_scores = tested[cell.own.name], results[f"in_{cell.own.name}"]
+    tested = {view.name: by_fold(view) for view in cell.tested_on}
+    own, own_scores = tested[cell.own.name], results[cell.own.key]
     return CellFigures.model_validate(
         {name: np.mean(values) for name, values in own.items()}
         | {f"{name}_sd": np.std(values, ddof=1) for name, values in own.items()}
@@ -103,15 +121,48 @@ def cell_figures(job: Job, cell: Cell, results: Arrays) -> CellFigures:
             "cross_palette": {name: np.mean(found["auroc"]) for name, found in tested.items()},
             "cross_palette_auprc": {name: np.mean(found["auprc"]) for name, found in tested.items()},
             "cross_palette_changed": {
-                name: changed_decisions(own_scores, results[f"in_{name}"], 0.5).mean() for name in tested
+                view.name: changed_decisions(own_scores, results[view.key], 0.5).mean()
+                for view in cell.tested_on
             },
         }
     )
 
 
-def compare_palettes(figures: Sequence[CellFigures]) -> None:
-    """Fill in `against_best` for the cells of one architecture."""
-    for metric in ("auroc", "auprc"):
+def grid_figures(
+    job: Job, results: dict[Cell, Arrays], labels: NDArray[np.str_], masks: Masks
+) -> list[CellFigures]:
+    """Each cell's figures, with those that compare it to the other palettes of its architecture."""
+    everything = []
+    for arch in job.settings.archs:
+        size, same_arch = job.size(arch), {c: arrays for c, arrays in results.items() if c.arch == arch}
+        baseline = next((_regions(r, size) for c, r in same_arch.items() if c.palette == BASELINE), None)
+        for cell, arrays in same_arch.items():
+            figures, attended = cell_figures(job, cell, arrays), _regions(arrays, size)
+            figures.iou_with_masks = _overlaps(attended, masks[size], labels)
+            if baseline and cell.palette != BASELINE:
+                figures.iou_with_white_hot_model = _overlaps(attended, baseline, labels)
+            everything.append(figures)
+        _compare_palettes([cell for cell in everything if cell.arch == arch and cell.palette != MIXED])
+    return everything
+
+
+def averages(figures: Sequence[CellFigures]) -> Averages:
+    def over(cells: Sequence[CellFigures], field: str) -> dict[str, dict[str, float]]:
+        groups = defaultdict(list)
+        for cell in cells:
+            groups[getattr(cell, field)].append(cell)
+        return {
+            name: {metric: fmean(getattr(cell, metric) for cell in group) for metric in METRICS}
+            for name, group in groups.items()
+        }
+
+    single = [cell for cell in figures if cell.palette != MIXED]
+    return Averages(by_palette=over(figures, "palette"), by_arch=over(single, "arch"))
+
+
+def _compare_palettes(figures: Sequence[CellFigures]) -> None:
+    """Fill in `against_best`."""
+    for metric in ("auroc", "auprc") if figures else ():
         best = max(figures, key=lambda cell: getattr(cell, metric))
         others = [cell for cell in figures if cell is not best]
         ps = [signed_rank_p(best.by_fold[metric], cell.by_fold[metric]) for cell in others]
@@ -137,11 +188,11 @@ def holm(ps: Sequence[float]) -> list[float]:
     return stepped[np.argsort(order)].tolist()
 
 
-def regions(results: Arrays, size: tuple[int, int]) -> list[Mask]:
+def _regions(results: Arrays, size: tuple[int, int]) -> list[Mask]:
     return [region(attention, size) for attention in results[ATTENTION]]
 
 
-def overlaps(
+def _overlaps(
     ours: Sequence[Mask], theirs: Sequence[Mask | None], labels: NDArray[np.str_]
 ) -> dict[str, Overlap]:
     pairs = zip(ours, theirs, strict=True)
