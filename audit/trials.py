@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..models.metadata import Metadata, RepairCost
 from ..models.model import Model
-from ..thermal.palettes import PAPER_PALETTES, get_palette
-from ..thermal.parallel import Progress, in_order, quietly
+from ..thermal.palettes import PAPER_PALETTES, Palette, get_palette
+from ..thermal.parallel import in_order
 from ..thermal.readers.pictures import from_rgb
-from ..thermal.recipe import Levels
+from ..thermal.recipe import Levels, Range
 from ..thermal.simulate import Drawing
 from ..thermal.site import Site
 from .guard import Guard
@@ -28,61 +30,48 @@ class Trial:
     site: Site
     """The options that this model needs for such a picture, and no others."""
 
+    def run(self, model: Model, levels: Levels) -> Result:
+        picture = self.drawing(levels, model.metadata.recipe.scaling.masked)
+        return Guard(model, self.site).examine(from_rgb(picture), self.name).result
 
-def trials_for(metadata: Metadata) -> list[Trial]:
-    """The five and Black Hot as PNG and as JPEG; the model's own palette with an overlay, and on a wider span."""
+
+def trials_for(metadata: Metadata, site_palette: Palette | None = None) -> list[Trial]:
+    """The five, Black Hot and the site's as PNG and as JPEG; the model's own with an overlay, and on a wider span."""
     own, fixed = metadata.recipe.palette, metadata.recipe.scaling.range
-    formats = {"png": None, "jpeg": JPEG_QUALITY}
-    names = (*PAPER_PALETTES, "black_hot")
+    palettes = {name: get_palette(name) for name in (*PAPER_PALETTES, "black_hot")}
+    if site_palette:
+        palettes[site_palette.name] = site_palette
     drawings = {
-        f"{n} {kind}": Drawing(get_palette(n), quality) for n in names for kind, quality in formats.items()
+        f"{name} {kind}": Drawing(palette, quality)
+        for name, palette in palettes.items()
+        for kind, quality in {"png": None, "jpeg": JPEG_QUALITY}.items()
     }
     drawings |= {"overlay": Drawing(own, overlay=True), "span": Drawing(own, stretch=_WIDER)}
 
     def site(drawing: Drawing) -> Site:
         undecided = drawing.palette.is_grey and not metadata.profile.direction.decisive
-        span = None
-        if fixed:
-            start, end = drawing.stretch
-            whole = (fixed[1] - fixed[0]) / (end - start)
-            span = (
-                fixed
-                if drawing.stretch == (0, 1)
-                else (fixed[0] - start * whole, fixed[1] + (1 - end) * whole)
-            )
-        return Site(drawing.palette if undecided else None, span)
+        stated = drawing.palette if undecided or drawing.palette == site_palette else None
+        return Site(stated, fixed and _drawn_over(fixed, drawing.stretch))
 
     return [Trial(name, drawing, site(drawing)) for name, drawing in drawings.items()]
 
 
-def run_trials(
-    model: Model,
-    frames: Sequence[Levels],
-    trials: Sequence[Trial],
-    executor: Executor,
-    progress: Progress = quietly,
-) -> dict[str, list[Result]]:
-    """For each trial, the guard's result for each frame."""
-    results: dict[str, list[Result]] = {trial.name: [] for trial in trials}
-    for done, found in enumerate(in_order(executor, partial(_try_all, model, trials), frames), 1):
-        for trial, result in zip(trials, found, strict=True):
-            results[trial.name].append(result)
-        progress("Drawing and repairing", done, len(frames))
-    return results
-
-
 def repair_cost(model: Model, frames: Sequence[Levels], executor: Executor) -> RepairCost:
-    recipe, threshold = model.metadata.recipe, model.metadata.threshold
-    clean = list(
-        in_order(executor, lambda levels: model.predict([recipe.tensor(levels)])[0].probability, frames)
+    metadata, trials = model.metadata, trials_for(model.metadata)
+
+    def changed(levels: Levels) -> NDArray[np.bool_]:
+        clean = model.predict([metadata.recipe.tensor(levels)])[0].probability
+        repaired = np.array([trial.run(model, levels).probability for trial in trials], dtype=float)
+        return changed_decisions(clean, repaired, metadata.threshold)
+
+    shares = np.mean(list(in_order(executor, changed, frames)), axis=0)
+    return RepairCost(
+        images=len(frames), changed={trial.name: share for trial, share in zip(trials, shares, strict=True)}
     )
-    changed = {
-        name: float(changed_decisions(clean, [r.probability for r in results], threshold).mean())  # type: ignore
-        for name, results in run_trials(model, frames, trials_for(model.metadata), executor).items()
-    }
-    return RepairCost(images=len(frames), changed=changed)
 
 
-def _try_all(model: Model, trials: Sequence[Trial], levels: Levels) -> list[Result]:
-    masked = model.metadata.recipe.scaling.masked
-    return [Guard(model, t.site).examine(from_rgb(t.drawing(levels, masked)), t.name).result for t in trials]
+def _drawn_over(span: Range, stretch: tuple[float, float]) -> Range:
+    """The °C at the palette's ends, if `span` takes up only `stretch` of it."""
+    start, end = stretch
+    whole = (span[1] - span[0]) / (end - start)
+    return span[0] - start * whole, span[1] + (1 - end) * whole

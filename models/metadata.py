@@ -3,6 +3,7 @@
 import hashlib
 import json
 import secrets
+import shlex
 from collections.abc import Iterable, Mapping
 from typing import Literal, Self
 
@@ -34,11 +35,17 @@ class Fingerprints(_Frozen):
 
     salt: str
     digests: tuple[str, ...] = Field(repr=False)
+    complete: bool = True
+    """False for an adopted model, of whose training frames we saw only the reference."""
 
     @classmethod
-    def of(cls, frames: Iterable[Levels]) -> Self:
+    def of(cls, frames: Iterable[Levels], complete: bool = True) -> Self:
         salt = secrets.token_hex(16)
-        return cls(salt=salt, digests=tuple(sorted({fingerprint(levels, salt) for levels in frames})))
+        digests = tuple(sorted({fingerprint(levels, salt) for levels in frames}))
+        return cls(salt=salt, digests=digests, complete=complete)
+
+    def holds(self, levels: Levels) -> bool:
+        return fingerprint(levels, self.salt) in self.digests
 
 
 class RepairCost(_Frozen):
@@ -80,8 +87,8 @@ class Metadata(_Frozen):
 
     @model_validator(mode="after")
     def _positive_is_a_class(self) -> Self:
-        if self.positive not in self.classes:
-            raise ValueError("the positive class is not one of the classes")
+        if self.classes.count(self.positive) != 1:
+            raise ValueError("the positive class is not one of two classes")
         return self
 
     @property
@@ -103,7 +110,8 @@ class Metadata(_Frozen):
         if KEY not in properties:
             raise PaletteAuditError(
                 f"{file} does not say which palette it was trained on. Adopt it first: "
-                f"export-palette {file} --palette NAME --classes A,B --reference DIR --out M.onnx"
+                f"export-palette {shlex.quote(file)} --palette NAME --classes A,B --reference DIR "
+                "--channels rgb|bgr --normalize imagenet|0:1|-1:1|0:255|MEAN/STD --out M.onnx"
             )
         try:
             fields = json.loads(properties[KEY])

@@ -1,0 +1,91 @@
+"""gate-palette"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from . import shared
+
+if TYPE_CHECKING:
+    from ..audit.gate_schema import GateReport
+
+
+def gate_palette(
+    model: Annotated[Path, typer.Argument(metavar="M.onnx", help="The model to release.")],
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="A folder of held-out temperatures.")],
+    labels: shared.Labels = None,
+    subject_pattern: shared.SubjectPattern = None,
+    trained_on: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Its subject column must share no one with DATA.")
+    ] = None,
+    policy: Annotated[Path | None, typer.Option(metavar="gate.toml", help="Sets the limits.")] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="OLD.onnx", help="The model that this one must not fall below.")
+    ] = None,
+    max_auroc_drop: Annotated[
+        float | None, typer.Option(metavar="X", help="Limit the bare model's loss in other palettes.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For gate.json, gate.md, junit.xml.")
+    ] = None,
+    site_palette: shared.SitePalette = None,
+    site_range: shared.SiteRange = None,
+    units: shared.Units = None,
+    device: shared.Device = "auto",
+    cluster: shared.Cluster = None,
+) -> int:
+    """Test a model as it ships, behind the guard, and stop a release that a site's palette would break.
+
+    Exit status: 0 it passed, 1 a check failed or could not be computed, 2 the gate could not run.
+    """
+    from ..audit.gate import gate_model
+    from ..audit.gate_formats import remove_reports, write_reports
+    from ..audit.output import check_out_folder
+    from ..audit.policy import Policy
+    from ..thermal.site import Site
+
+    if out:
+        check_out_folder(out)
+        remove_reports(out)
+    limits = Policy.load(policy) if policy else Policy()
+    if max_auroc_drop is not None:
+        limits = limits.with_max_auroc_drop(max_auroc_drop)
+    site = Site.parse(site_palette, site_range, units)
+    with shared.cluster_executor(cluster) as executor, shared.progress_display() as progress:
+        report = gate_model(
+            model,
+            data,
+            labels=labels,
+            subject_pattern=subject_pattern,
+            trained_on=trained_on,
+            baseline=baseline,
+            policy=limits,
+            site=site,
+            device=device,
+            executor=executor,
+            progress=progress,
+        )
+    if out:
+        write_reports(report, out)
+    _show(report)
+    return shared.ALL_WELL if report.passed else shared.FINDING
+
+
+def _show(report: "GateReport") -> None:
+    from ..audit import gate_formats as formats
+    from ..thermal.text import printable
+    from .screen import console, table
+
+    screen = console()
+    if not screen.is_terminal:
+        screen.width = 140  # A log scrolls sideways, so each check can have one line.
+    screen.print(table(formats.CHECK_COLUMNS, map(formats.check_row, report.checks), left=(0, 1, 5)))
+    screen.print(table(formats.UNGUARDED_COLUMNS, formats.unguarded_rows(report)))
+    for line in (report.bare_model, *report.notes, *formats.explanations(report)):
+        screen.print(printable(line) + "\n", soft_wrap=True)
+    screen.print(report.headline, style="bold green" if report.passed else "bold red", soft_wrap=True)
+
+
+def main() -> None:
+    shared.run(gate_palette)
