@@ -1,0 +1,78 @@
+"""serve-palette"""
+
+import os
+import signal
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from . import shared
+
+
+def serve_palette(
+    models: Annotated[
+        list[Path], typer.Argument(metavar="M.onnx...", help="The first gets what suits no other.")
+    ],
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="To listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes a free one.")] = 8000,
+    on_mismatch: Annotated[
+        Literal["repair", "reject"], typer.Option(help="reject answers 422, with no prediction.")
+    ] = "repair",
+    site_palette: shared.SitePalette = None,
+    site_range: shared.SiteRange = None,
+    units: shared.Units = None,
+    device: shared.Device = "auto",
+    workers: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Requests worked on at once. By default one a core."),
+    ] = None,
+    queue: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Requests that may wait. The rest get 503.")
+    ] = 64,
+    max_upload: Annotated[int, typer.Option(metavar="MB", min=1, help="A larger body gets 413.")] = 32,
+    timeout: Annotated[
+        int, typer.Option(metavar="SECONDS", min=1, help="For headers to arrive, and again for the body.")
+    ] = 60,
+    allow_anonymous: Annotated[
+        bool, typer.Option("--allow-anonymous", help="Listen beyond loopback without a token.")
+    ] = False,
+) -> int:
+    """Serve predictions over HTTP, with a warning where an image does not match the model.
+
+    Where PALETTE_AUDIT_TOKEN is set, requests must bring it as a bearer token.
+    """
+    from ..serve.access import TOKEN_VARIABLE, listen
+    from ..serve.app import create_app
+    from ..serve.limits import MB, Limits
+    from ..serve.roster import Roster
+    from ..serve.server import http_server
+    from ..serve.service import Service
+    from ..thermal.parallel import usable_cores
+    from ..thermal.site import Site
+
+    # The decoders' warnings quote cells and tags of the files that they read.
+    warnings.simplefilter("ignore")
+    # uvicorn passes the signal on once it has finished its requests, and that is a clean end.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(shared.ALL_WELL))
+    site, token = Site.parse(site_palette, site_range, units), os.environ.get(TOKEN_VARIABLE, "").strip()
+    limits = Limits(max_upload * MB, timeout, queue, workers or usable_cores())
+    with listen(host, port, beyond_loopback=bool(token) or allow_anonymous) as listener:
+        roster = Roster.load(models, limits.workers, device)
+        app = create_app(Service(roster, site, on_mismatch, limits), token)
+        for served in roster.models:
+            facts = served.model.metadata
+            demo = ", synthetic: for demonstration only" if facts.synthetic else ""
+            shared.say(f"{served.name}: {facts.recipe.palette.name}, on {served.model.device}{demo}")
+        if not roster.can_pick:
+            shared.say("The models have different classes, so each request must name one.")
+        address, port = listener.getsockname()[:2]
+        shared.say(f"Ready at http://{f'[{address}]' if ':' in address else address}:{port}")
+        http_server(app, limits).run([listener])
+    return shared.ALL_WELL
+
+
+def main() -> None:
+    shared.run(serve_palette)

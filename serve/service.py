@@ -1,0 +1,125 @@
+"""What the routes share: the models, the site's defaults, the policy on mismatch, and the queue."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from itertools import chain
+from typing import Literal, TypeVar
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from ..audit.guard import Examination, Guard
+from ..audit.wording import FINDINGS, REMEDIES
+from ..thermal.errors import PaletteAuditError, UnreadableError
+from ..thermal.palettes import PAPER_PALETTES, Palette, get_palette
+from ..thermal.phantoms import as_csv, phantoms
+from ..thermal.readers import Frame, Source, read_frames
+from ..thermal.recipe import Scaling, parse_range
+from ..thermal.simulate import Drawing
+from ..thermal.site import Site
+from ..thermal.units import parse_unit
+from .limits import MAX_IMAGES, MAX_REQUEST_PIXELS, Limits
+from .metrics import Metrics
+from .roster import Roster
+from .schema import SiteOptions
+from .uploads import Intake
+from .workers import Workers
+
+T = TypeVar("T")
+
+OnMismatch = Literal["repair", "reject"]
+
+
+class Service:
+    """It is warm by the time that it exists, so a server that answers at all is ready."""
+
+    def __init__(self, roster: Roster, site: Site, on_mismatch: OnMismatch, limits: Limits) -> None:
+        self.roster, self.limits = roster, limits
+        self._site, self._on_mismatch = site, on_mismatch
+        own = (*(served.model.metadata.recipe.palette for served in roster.models), site.palette)
+        self._palettes = {palette.name: palette for palette in own if palette}
+        self._intake, self._workers = Intake(limits), Workers(limits)
+        self.metrics = Metrics(roster, self._palettes, lambda: self._workers.in_flight)
+        self._warm_up()
+
+    async def handle(self, request: Request, work: Callable[[bytes], T]) -> T:
+        """Take in the body, and wait for a worker to do `work` on it."""
+        body = await self._intake.receive(request)
+        return await self._workers.run(lambda: work(body), len(body))
+
+    def site(self, options: SiteOptions) -> Site:
+        """Not by `Site.parse`, which would take a palette's name for a path on this machine."""
+
+        def chosen(text: str | None, parse: Callable[[str], T], default: T | None) -> T | None:
+            return default if text is None else parse(text) if text else None
+
+        try:
+            return Site(
+                chosen(options.site_palette, self._palette, self._site.palette),
+                chosen(options.site_range, parse_range, self._site.range),
+                chosen(options.units, parse_unit, self._site.units),
+            )
+        except PaletteAuditError as error:
+            raise HTTPException(400, str(error)) from None
+
+    def _palette(self, name: str) -> Palette:
+        return self._palettes.get(name) or get_palette(name)
+
+    def examine(
+        self, roster: Roster, site: Site, source: Source, name: str, audit: bool = False
+    ) -> list[Examination]:
+        """Every frame of one file, on a worker. Under `reject`, only an audit predicts from a mismatch."""
+        guard = roster.guard(site, alone=self._workers.in_flight <= 1)
+        frames = guard.examine_file(source, name, audit)
+        first = next(frames)
+        if first.result.frame is not None:
+            check_amount([source], site)
+        examinations = []
+        for each in chain([first], frames):
+            served = roster.by_digest(each.result.model_digest)
+            if each.result.verdict == "mismatch" and self._on_mismatch == "reject" and not audit:
+                each = _rejected(each, served.model.metadata.recipe.palette)
+            self.metrics.count_image(each.result, served.name)
+            examinations.append(each)
+        return examinations
+
+    def _warm_up(self) -> None:
+        """Pay for lazy imports, colour tables and the runtime's first runs before any request does."""
+        celsius = phantoms(1, seed=0, views=1)[0].celsius
+        levels = Scaling().levels(celsius)
+        palettes = {*map(get_palette, (*PAPER_PALETTES, "viridis")), *self._palettes.values()}
+        files = [as_csv(celsius), *(Drawing(p, 90, overlay=True).encoded(levels, False) for p in palettes)]
+        for served in self.roster.models:
+            for model in {served.model, served.alone}:
+                model.predict([model.metadata.recipe.tensor(levels)])
+            for file in files:
+                list(Guard(served.model, self._site).repairs(file))
+
+
+def check_amount(sources: Iterable[Source], site: Site) -> None:
+    """Refuse too many frames at the price of reading them, which is far below that of examining them."""
+    pixels = 0
+    for count, frame in enumerate(chain.from_iterable(_readable(each, site) for each in sources), 1):
+        pixels += frame.shape[0] * frame.shape[1]
+        if count > MAX_IMAGES or pixels > MAX_REQUEST_PIXELS:
+            raise HTTPException(
+                413,
+                f"One request may hold {MAX_IMAGES} frames, of {MAX_REQUEST_PIXELS:,} pixels in all. "
+                "Send fewer at a time, or use audit-palette.",
+            )
+
+
+def _readable(source: Source, site: Site) -> Iterable[Frame]:
+    with suppress(UnreadableError):
+        yield from read_frames(source, site.units)
+
+
+def _rejected(examination: Examination, own: Palette) -> Examination:
+    result = examination.result
+    found = FINDINGS | {"palette": f"in {result.palette}, not the model's {own.name}"}
+    said = (
+        f"No prediction, because this server rejects what it would have to repair. It is "
+        f"{'; '.join(found[reason] for reason in result.reasons)}. {REMEDIES[result.reasons[0]]}"
+    )
+    withheld = {"probability": None, "prediction": None, "warning": " ".join([said, *result.notes])}
+    return Examination(result.model_copy(update=withheld), examination.repair)
