@@ -1,7 +1,11 @@
 """Labelled sets: which files there are, and the class and the subject of each."""
 
+# os.path answers False for a name that no file can have, where pathlib raises.
+# ruff: noqa: PTH112, PTH113
+
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -26,16 +30,20 @@ class Entry:
     mask: Path | None = None
 
 
-def labelled_set(data: Path, labels: Path | None, subject_pattern: str | None = None) -> list[Entry]:
-    """The files to train or gate on, each with its class and its subject."""
+def labelled_set(
+    data: Path, labels: Path | None, subject_pattern: str | None = None, positive: str | None = None
+) -> list[Entry]:
+    """The files to train or gate on, each with its class and its subject.
+
+    Without `labels`, the name of the `positive` class helps to tell class folders from those above them.
+    """
     if not data.is_dir():
         raise PaletteAuditError(f"There is no folder {data}. Give the folder that holds the images.")
     if labels:
         required = ("path", "label") if subject_pattern else ("path", "label", "subject")
         entries = _listed(labels, [data], required, complete=True)
     elif subject_pattern:
-        files = [file for file in find_files([data])[0] if "/" in file.relative]
-        entries = [Entry(file, label=file.relative.split("/")[0]) for file in files]
+        entries = _in_class_folders(find_files([data])[0], positive)
     else:
         raise PaletteAuditError(
             "The subjects are not known, and a split by image would leak them between folds. "
@@ -52,7 +60,7 @@ def labelled_set(data: Path, labels: Path | None, subject_pattern: str | None = 
 def site_set(
     paths: Sequence[Path], labels: Path | None, subject_pattern: str | None, classes: Sequence[str]
 ) -> tuple[list[Entry], list[Skipped]]:
-    """Every image at `paths`, with whatever is known of it. Folders are classes only if named as `classes`."""
+    """Every image at `paths`, with what is known of it. Folders are classes only if named as `classes`."""
     files, skipped = find_files(paths)
     if labels:
         roots = [*(path for path in paths if path.is_dir()), labels.parent]
@@ -112,13 +120,32 @@ def positive_class(classes: Sequence[str], positive: str | None) -> str:
             f"{some(list(classes), 5)}. Label each image as one of two classes."
         )
     if positive is None:
-        matches = [name for name in classes if not _HEALTHY.fullmatch(class_key(name).replace("_", " "))]
+        matches = [name for name in classes if not _means_healthy(name)]
     else:
         matches = [name for name in classes if class_key(name) == class_key(positive)]
     if len(matches) != 1:
         choices = " or ".join(f"--positive {name}" for name in classes)
         raise PaletteAuditError(f"It is not clear which class is the positive one. Give {choices}.")
     return matches[0]
+
+
+def _means_healthy(name: str) -> bool:
+    return _HEALTHY.fullmatch(re.sub("[_-]", " ", class_key(name))) is not None
+
+
+def _in_class_folders(files: list[Found], positive: str | None) -> list[Entry]:
+    """Classes are the top folders, unless those are splits or batches that hold the class folders."""
+    folders = [file.relative.split("/")[:-1] for file in files]
+    levels = [
+        {f[depth] for f in folders if depth < len(f)} for depth in range(max(map(len, folders), default=0))
+    ]
+
+    def names_a_class(name: str) -> bool:
+        # A folder called 0 below the top is more often a subject or a visit.
+        return class_key(name) == class_key(positive) if positive else _means_healthy(name) and name != "0"
+
+    depth = next((n for n, names in enumerate(levels) if any(map(names_a_class, names))), 0)
+    return [Entry(file, label=f[depth]) for file, f in zip(files, folders, strict=True) if depth < len(f)]
 
 
 def _key(path: Path) -> str:
@@ -131,14 +158,14 @@ def _listed(
     listing = cache(_listing)
 
     def locate(relative: str) -> Path | None:
-        """The file as typed, or else the only one that differs in letter case or in how accents are stored."""
+        """The file as typed, or else the only one that differs in letter case or in accents' encoding."""
         for root in roots:
-            if (root / relative).is_file():
+            if os.path.isfile(root / relative):
                 return root / relative
         for path in roots:
             for part in Path(relative).parts:
                 path = path / listing(path).get(folded(part), part)
-            if path.is_file():
+            if os.path.isfile(path):
                 return path
         return None
 
@@ -155,7 +182,8 @@ def _listed(
                 row.subject
             ):
                 raise PaletteAuditError(
-                    f"{labels}, line {row.line} lists {row.path} again, with another label or subject. Keep one."
+                    f"{labels}, line {row.line} lists {row.path} again, with another label or subject. "
+                    "Keep one."
                 )
     if missing:
         raise PaletteAuditError(
@@ -165,7 +193,7 @@ def _listed(
 
 
 def _listing(folder: Path) -> dict[str, str]:
-    names = [path.name for path in folder.iterdir()] if folder.is_dir() else []
+    names = [path.name for path in folder.iterdir()] if os.path.isdir(folder) else []
     counts = Counter(map(folded, names))
     return {folded(name): name for name in names if counts[folded(name)] == 1}
 
@@ -183,12 +211,12 @@ def _with_subjects(entries: list[Entry], pattern: str | None) -> list[Entry]:
     if pattern is None:
         return entries
     try:
-        regex = re.compile(pattern)
+        regex = re.compile(unicodedata.normalize("NFC", pattern))
     except re.error as error:
         raise PaletteAuditError(
             f"--subject-pattern is not a regular expression ({error}). Mend it."
         ) from error
-    matches = (regex.search(entry.file.relative) for entry in entries)
+    matches = (regex.search(unicodedata.normalize("NFC", entry.file.relative)) for entry in entries)
     return [
         replace(entry, subject=entry.subject or (match and match[min(regex.groups, 1)]) or None)
         for entry, match in zip(entries, matches, strict=True)

@@ -1,5 +1,8 @@
 """Find the images in a site's folders, and say what was passed over."""
 
+# os.path answers False for a path that cannot be examined, where pathlib raises.
+# ruff: noqa: PTH110, PTH112, PTH113
+
 import os
 import re
 import unicodedata
@@ -13,7 +16,9 @@ from .errors import PaletteAuditError
 from .readers import SUFFIXES
 
 _SYSTEM_NAMES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
-_MASK = re.compile(r"(^|/)masks?/|[_.-]mask\.\w+$", re.IGNORECASE)
+_MASK = re.compile(r"(^|/)masks?/|[ _.-]masks/|(^|/)mask([ _.-][^/]*)$|[ _.-]mask\.\w+$", re.IGNORECASE)
+# These may well hold a thermogram, so their owner should hear more than that they are unrelated.
+_NOT_READ = re.compile(r"\.(ats|bmt|dcm|heic|irb|irg|is2|is3|mat|npz|ods|ravi|sfmov|xls)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,7 @@ def _search(folder: Path, prefix: str, visited: set[Path]) -> Iterator[Found | S
     visited.add(folder.resolve())
     try:
         # Links go last, so that a folder is listed under its real name where it has one.
-        entries = sorted(os.scandir(folder), key=lambda e: (e.is_symlink() and Path(e).is_dir(), e.name))
+        entries = sorted(os.scandir(folder), key=lambda e: (e.is_symlink() and os.path.isdir(e), e.name))
     except OSError:
         yield Found(folder, prefix)  # It may hold images, so it must be reported as unreadable.
         return
@@ -79,9 +84,15 @@ def _search(folder: Path, prefix: str, visited: set[Path]) -> Iterator[Found | S
         path, relative = folder / entry.name, prefix + entry.name
         if entry.name.startswith((".", "~$")) or entry.name.lower() in _SYSTEM_NAMES:
             yield Skipped(path=shown(path), reason="hidden")
-        elif path.is_dir():
+        elif entry.name.lower() == "segmentadas" and any(
+            e.name.lower().startswith("matriz") for e in entries
+        ):
+            yield Skipped(path=shown(path), reason="DMR-IR's cut-outs of the matrices beside them")
+        elif os.path.isdir(path):
             yield from _search(path, relative + "/", visited)
-        elif path.suffix.lower() not in SUFFIXES or (path.exists() and not path.is_file()):
+        elif _NOT_READ.fullmatch(path.suffix):
+            yield Skipped(path=shown(path), reason="a format that we do not read; export it as CSV or PNG")
+        elif path.suffix.lower() not in SUFFIXES or (os.path.exists(path) and not os.path.isfile(path)):
             yield Skipped(path=shown(path), reason="not a kind of file that holds images")
         elif _MASK.search(relative):
             yield Skipped(path=shown(path), reason="a mask")

@@ -8,15 +8,16 @@ from pathlib import Path
 
 from .errors import PaletteAuditError, brief
 from .folders import folded
-from .text import decode, unguarded
+from .readers import workbook
+from .text import csv_text, decode, unguarded
 
 MAX_LABELS_BYTES = 64 * 2**20
 
 _HEADINGS = {
-    "path": ("path", "filepath", "imagepath", "file", "filename", "image"),
-    "label": ("label", "class"),
-    "subject": ("subject", "subjectid", "patient", "patientid"),
-    "mask": ("mask", "maskpath"),
+    "path": ("path", "filepath", "imagepath", "file", "filename", "image", "imagefile", "imagename"),
+    "label": ("label", "labels", "class", "diagnosis"),
+    "subject": ("subject", "subjectid", "patient", "patientid", "participant", "participantid"),
+    "mask": ("mask", "maskpath", "maskfile"),
 }
 
 
@@ -39,9 +40,7 @@ def read_labels(file: Path, required: tuple[str, ...]) -> list[Row]:
         data = file.read_bytes()
     except OSError as error:
         raise PaletteAuditError(f"{file} cannot be opened ({brief(error)}). Check its path.") from error
-    if data.startswith(b"PK\x03\x04"):
-        raise PaletteAuditError(f"{file} is a workbook. Save it as CSV.")
-    text = decode(data)
+    text = _first_sheet(file, data) if data.startswith(workbook.MAGIC) else decode(data)
     for delimiter in ",;\t| ":
         reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
         try:
@@ -62,6 +61,13 @@ def class_key(label: str) -> str:
     return re.sub(r"^(\d+)[.,]0+$", r"\1", folded(label))
 
 
+def _first_sheet(file: Path, data: bytes) -> str:
+    try:
+        return csv_text([], next(workbook.sheets(data))).lstrip("\r\n")
+    except Exception as error:
+        raise PaletteAuditError(f"{file} is no workbook that we can read. Save it as CSV.") from error
+
+
 def _columns(cells: list[str]) -> dict[str, int]:
     keys = [re.sub(r"[\W_]+", "", folded(cell)) for cell in cells]
     places = {name: [keys.index(w) for w in words if w in keys] for name, words in _HEADINGS.items()}
@@ -78,5 +84,7 @@ def _row(file: Path, line: int, cells: list[str], columns: dict[str, int], width
             f"{file}, line {line} has more cells than the header. Put quotes round a name with a separator."
         )
     text = {name: unguarded(cells[at].strip()) for name, at in columns.items() if at < len(cells)}
+    if any("\n" in cell for cell in text.values()):
+        raise PaletteAuditError(f"{file} has a quote that is not closed, at or above line {line}. Close it.")
     path, mask = (text.get(name, "").replace("\\", "/") for name in ("path", "mask"))
     return Row(line, path, text.get("label", ""), text.get("subject", ""), mask)

@@ -23,6 +23,11 @@ class Unit:
     def is_absolute(self) -> bool:
         return self.offset == -ZERO_CELSIUS
 
+    @property
+    def is_count(self) -> bool:
+        """Whether it is a step of some kelvins, such as `0.04K`."""
+        return self.is_absolute and self.scale != 1
+
 
 CELSIUS = Unit("C", 1.0, 0.0)
 FAHRENHEIT = Unit("F", 5 / 9, -32 * 5 / 9)
@@ -36,12 +41,16 @@ _NAMED = {
     **dict.fromkeys(["ck", "centikelvin"], CENTIKELVIN),
     **dict.fromkeys(["mk", "millikelvin"], Unit("0.001K", 0.001, -ZERO_CELSIUS)),
 }
+# What other programs write where there is no reading.
+_NO_READING = np.array([-273.15, -999, -999.9, -9999, -10_000, -32_767, -32_768], dtype=np.float32)
 _REMEDY = "Export temperatures, or give the scale with --units (C, F, K, or kelvin a count, as in 0.04K)."
 
 
 def parse_unit(text: str) -> Unit:
     """`C`, `F`, `K`, or kelvin a count such as `0.01K`."""
-    word = re.sub(r"^(°|º|deg(rees?)?\.?)\s*", "", text.strip().lower().replace("℃", "c").replace("℉", "f"))
+    word = re.sub(
+        r"^(°|º|deg(rees?)?[._]?|grad)\s*", "", text.strip().lower().replace("℃", "c").replace("℉", "f")
+    )
     if word in _NAMED:
         return _NAMED[word]
     if (match := re.fullmatch(r"([0-9]{0,3}[.,]?[0-9]{1,8})\s*k", word)) and (
@@ -55,9 +64,11 @@ def to_celsius(values: NDArray[np.number], unit: Unit | None) -> NDArray[np.floa
     """°C, with NaN where the file has no reading. Without a unit, only an unmistakable scale is accepted."""
     with np.errstate(all="ignore"):
         values = values.astype(np.float32, copy=False)
-    if not np.isfinite(values.sum(dtype=np.float64)):
-        values = np.where(np.isfinite(values), values, np.float32(np.nan))
-    low, high = float(np.fmin.reduce(values, axis=None)), float(np.fmax.reduce(values, axis=None))
+        low, high = float(values.min()), float(values.max())
+        if not -273 < low <= high < 1e30:
+            real = (np.abs(values) < 1e30) & ~np.isin(values, _NO_READING)
+            values = np.where(real, values, np.float32(np.nan))
+            low, high = float(np.fmin.reduce(values, axis=None)), float(np.fmax.reduce(values, axis=None))
     if np.isnan(low):
         raise UnreadableError("no cell has a value. Export the file again.")
     if low == high:
@@ -74,8 +85,8 @@ def to_celsius(values: NDArray[np.number], unit: Unit | None) -> NDArray[np.floa
     coldest, hottest = (value * unit.scale + unit.offset for value in (low, high))
     if coldest < -ZERO_CELSIUS - 0.01 or not -100 <= hottest <= 3000:
         raise UnreadableError(
-            f"in unit {unit.name} its values mean {coldest:.0f} to {hottest:.0f} °C, which no camera records. "
-            "Check the file's unit, or --units."
+            f"in unit {unit.name} its values mean {coldest:.0f} to {hottest:.0f} °C, "
+            "which no camera records. Check the file's unit, or --units."
         )
     return (values.astype(np.float64) * unit.scale + unit.offset).astype(np.float32)
 
@@ -83,7 +94,9 @@ def to_celsius(values: NDArray[np.number], unit: Unit | None) -> NDArray[np.floa
 def _evident_unit(values: NDArray[np.float32], low: float, high: float) -> Unit:
     # Raw counts overlap centikelvin, so the scene as a whole must be at an everyday temperature.
     median = float(np.nanmedian(values[::4, ::4] if np.isfinite(values[::4, ::4]).any() else values))
-    for unit in (KELVIN, CENTIKELVIN):
+    # Whole numbers near 300 are more often tenths of a °C than kelvins.
+    whole = high < 1000 and not (values % 1 > 0).any()
+    for unit in () if whole else (KELVIN, CENTIKELVIN):
         coldest, middle, hottest = (v * unit.scale + unit.offset for v in (low, median, high))
         if coldest >= -50 and -5 <= middle <= 50 and hottest <= 150:
             return unit

@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image
 
-from ..errors import PaletteAuditError, UnreadableError, brief
+from ..errors import PaletteAuditError, UnreadableError, UnrelatedFileError, brief
 from ..units import Unit
 from . import arrays, flir, fpf, matrix, pictures, workbook
 from .frame import Frame, check_bytes, damaged
@@ -19,10 +19,12 @@ __all__ = ["SUFFIXES", "Frame", "Source", "read", "read_frames"]
 Source = str | os.PathLike[str] | bytes | np.ndarray | Image.Image
 """A path, a file's bytes, a matrix of temperatures, a uint8 picture, or a Pillow image."""
 
-SUFFIXES = frozenset(
-    f".{suffix}"
-    for suffix in "asc bmp csq csv dat fff fpf gif jfif jpe jpeg jpg npy png seq tif tiff tsv txt webp xlsx".split()
+_TABLE_SUFFIXES = frozenset({".asc", ".csv", ".dat", ".tsv", ".txt", ".xlsx"})
+_IMAGE_SUFFIXES = frozenset(
+    {".bmp", ".gif", ".jfif", ".jpe", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 )
+_DATA_SUFFIXES = frozenset({".csq", ".fff", ".fpf", ".npy", ".seq"})
+SUFFIXES = _TABLE_SUFFIXES | _IMAGE_SUFFIXES | _DATA_SUFFIXES
 """The files that a search of a folder tries to read."""
 
 _READERS = (
@@ -31,7 +33,7 @@ _READERS = (
     ((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), arrays.read_tiff),
     ((b"\x93NUMPY",), arrays.read_npy),
     ((b"FPF Public",), fpf.read_fpf),
-    ((b"PK\x03\x04",), workbook.read_workbook),
+    ((workbook.MAGIC,), workbook.read_workbook),
 )
 
 
@@ -50,6 +52,14 @@ def read_frames(source: Source, units: Unit | None = None) -> Iterator[Frame]:
         else:
             with Path(source).open("rb") as stream:
                 yield from _read_stream(stream, units)
+    except UnrelatedFileError as error:
+        # A .jpg that holds text was meant to be an image, and must not be passed over.
+        if (
+            isinstance(source, str | os.PathLike)
+            and Path(source).suffix.lower() in SUFFIXES - _TABLE_SUFFIXES
+        ):
+            raise damaged("it does not hold what its name says") from error
+        raise
     except PaletteAuditError:
         raise
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
@@ -77,6 +87,8 @@ def _read_stream(stream: BinaryIO, units: Unit | None) -> Iterator[Frame]:
         raise damaged("it is empty")
     if start.startswith(flir.MAGIC):
         return flir.read_sequence(stream, size)
+    if start.startswith((b"AFF\0", b"FLIR ATS")):
+        raise UnreadableError("it is in a FLIR format that we do not read. Export its temperatures as CSV.")
     check_bytes(size)
     reader = next((reader for magic, reader in _READERS if start.startswith(magic)), matrix.read_matrix)
     if start.startswith(b"BM") and start[15:] == b"\0":  # A title may begin with BM too.

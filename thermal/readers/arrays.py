@@ -5,6 +5,8 @@ import logging
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib import format as npy
@@ -14,6 +16,20 @@ from ..errors import UnreadableError
 from ..units import Unit
 from . import pictures
 from .frame import Frame, check_frames, check_size, damaged
+
+if TYPE_CHECKING:
+    from tifffile import TiffPage
+
+# The tag's value: quarter turns to the left, after mirroring or not.
+_ORIENTATIONS = {
+    2: (0, True),
+    3: (2, False),
+    4: (2, True),
+    5: (1, True),
+    6: (3, False),
+    7: (3, True),
+    8: (1, False),
+}
 
 # A damaged file is reported once, by us.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -28,12 +44,14 @@ def from_array(array: np.ndarray, units: Unit | None) -> Iterator[Frame]:
     array = array.squeeze() if array.ndim > 2 else array
     coloured = array.ndim == 3 and array.shape[2] in (3, 4)
     if array.dtype == np.uint8 and (coloured or (array.ndim == 2 and units is None)):
+        check_size(*array.shape[:2])
         yield pictures.from_image(Image.fromarray(array), units)
     elif array.ndim == 2:
         check_size(*array.shape)
         yield pictures.from_numbers(array, units)
-    elif array.ndim == 3 and not coloured and 0 < len(array) <= min(array.shape[1:]) * 1000:
+    elif array.ndim == 3 and not coloured and len(array):
         check_frames(len(array))
+        check_size(*array.shape[1:])
         if array.shape[2] * 4 < min(array.shape[:2]) and len(array) / 2 < array.shape[1] < len(array) * 2:
             raise UnreadableError(
                 f"its shape {array.shape} does not tell which axis counts the frames. Save one frame a file."
@@ -61,26 +79,33 @@ def read_npy(data: bytes, units: Unit | None) -> Iterator[Frame]:
 
 def read_tiff(data: bytes, units: Unit | None) -> Iterator[Frame]:
     """One frame a page. Pillow knows colour spaces and tifffile knows number types, so each gets its own."""
-    from tifffile import TiffFile, TiffPage
+    import tifffile
 
-    with TiffFile(io.BytesIO(data)) as tiff:
+    with tifffile.TiffFile(io.BytesIO(data)) as tiff:
         check_frames(len(tiff.pages))
-        pages = [page for page in tiff.pages if isinstance(page, TiffPage) and not page.is_reduced]
+        pages = [page for page in tiff.pages if isinstance(page, tifffile.TiffPage) and not page.is_reduced]
         if not pages:
             raise damaged("it has no image")
+        picture = cache(partial(pictures.open_image, data))
         for index, page in enumerate(pages):
             check_size(page.imagelength, page.imagewidth)
             if page.is_tiled:
                 check_size(page.tilelength, page.tilewidth)
-            ends = (
-                start + length for start, length in zip(page.dataoffsets, page.databytecounts, strict=True)
-            )
+            ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
             if max(ends) > len(data) or not all(page.databytecounts) or page.imagedepth != 1:
                 raise damaged("it is damaged or cut short")
             if page.samplesperpixel == 1 and page.bitspersample > 8:
-                frame = pictures.from_numbers(page.asarray(maxworkers=1), units)
+                frame = pictures.from_numbers(_numbers(page), units)
             else:
-                image = Image.open(io.BytesIO(data), formats=["TIFF"])
-                image.seek(page.index)
-                frame = pictures.from_image(image, units)
+                picture().seek(page.index)
+                frame = pictures.from_image(picture(), units)
             yield replace(frame, index=index if len(pages) > 1 else None)
+
+
+def _numbers(page: "TiffPage") -> np.ndarray:
+    """The page's one channel, the right way up, with NaN for the value that it declares to mean none."""
+    values = page.asarray(maxworkers=1)
+    if values.dtype.kind == "f" and "GDAL_NODATA" in page.tags:
+        values[values == page.nodata] = np.nan
+    turns, mirrored = _ORIENTATIONS.get(page.tags.valueof("Orientation", 1), (0, False))
+    return np.ascontiguousarray(np.rot90(values[:, ::-1] if mirrored else values, turns))

@@ -4,6 +4,7 @@ An FFF block is a header, a directory and records. The field offsets are those t
 """
 
 import io
+import re
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
@@ -24,10 +25,15 @@ from .radiometry import Calibration
 MAGIC = b"FFF\0"
 
 _RAW_DATA, _CAMERA_INFO, _PALETTE = 0x01, 0x20, 0x22
+_CALIBRATION_BYTES = 0x310
 _MAX_RECORDS = 1024
+_MAX_SEGMENTS = 4096
+_SEGMENT = re.compile(rb"\xff{1,64}[^\xff\xda\xd9]")  # Any marker before the picture's own data.
 _MAX_PADDING = 4096
 # Recorders leave out the alignment bytes after the last frame. Sensor data is checked on its own.
 _ALIGNMENT = 8
+
+_WRONG_SIZE = "its sensor data is not of the size that it declares"
 
 _Records = dict[int, bytes]
 
@@ -40,8 +46,9 @@ def read_sequence(stream: BinaryIO, size: int) -> Iterator[Frame]:
     """One frame at a time, however long the recording."""
     start, index = 0, 0
     while start < size:
-        check_frames(index + 1)
         records, end = _read_block(stream, start, size)
+        # Frames are about equally long, so the first one tells whether there are too many.
+        check_frames(index + 1 if index else size // end)
         stream.seek(end)
         padding = stream.read(_MAX_PADDING)
         gap = padding.find(MAGIC)
@@ -60,7 +67,7 @@ def read_sequence(stream: BinaryIO, size: int) -> Iterator[Frame]:
 
 def read_jpeg(data: bytes, units: Unit | None) -> Iterator[Frame]:
     """Temperatures where the JPEG has FLIR's, and otherwise its picture."""
-    block = _embedded_block(data)
+    block, scan = _embedded_block(data)
     if not block:
         return pictures.read_picture(data, units)
     try:
@@ -68,7 +75,7 @@ def read_jpeg(data: bytes, units: Unit | None) -> Iterator[Frame]:
     except _NoTemperaturesError as error:
         note = f"It is a FLIR file, but {error}, so it was read as a picture."
         return (replace(frame, notes=(note,)) for frame in pictures.read_picture(data, units))
-    if data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda"):
+    if data.rfind(b"\xff\xd9") < scan:
         raise damaged("it is cut short")
     return iter([replace(frame, load_picture=partial(_picture, data))])
 
@@ -76,14 +83,17 @@ def read_jpeg(data: bytes, units: Unit | None) -> Iterator[Frame]:
 def _picture(data: bytes) -> Rgb | None:
     try:
         return next(pictures.read_picture(data, None)).picture
-    except (UnreadableError, OSError, SyntaxError, ValueError):
+    except Exception:
         return None  # The temperatures are whole, and the prediction comes from them.
 
 
-def _embedded_block(data: bytes) -> bytes:
-    """The FFF block, which is cut into numbered APP1 segments."""
+def _embedded_block(data: bytes) -> tuple[bytes, int]:
+    """The FFF block, which is cut into numbered APP1 segments, and where the segments end."""
     parts, expected, at = [], 0, 2
-    while data[at : at + 1] == b"\xff" and data[at + 1 : at + 2] not in (b"\xda", b"\xd9", b""):
+    for _ in range(_MAX_SEGMENTS):
+        if not (marker := _SEGMENT.match(data, at)):
+            break
+        at = marker.end() - 2
         end = at + 2 + max(2, int.from_bytes(data[at + 2 : at + 4]))
         if data[at + 1] == 0xE1 and data.startswith(b"FLIR\0", at + 4):
             if end > len(data) or data[at + 10] != len(parts) % 256:
@@ -91,9 +101,11 @@ def _embedded_block(data: bytes) -> bytes:
             expected = data[at + 11] + 1
             parts.append(memoryview(data)[at + 12 : end])
         at = end
+    else:
+        raise damaged("its header has no end")
     if len(parts) < expected:
         raise damaged(f"it has {len(parts)} of its {expected} parts of FLIR data")
-    return b"".join(parts)
+    return b"".join(parts), at
 
 
 def _read_block(stream: BinaryIO, start: int, size: int) -> tuple[_Records, int]:
@@ -126,6 +138,8 @@ def _read_block(stream: BinaryIO, start: int, size: int) -> tuple[_Records, int]
 def _frame(records: _Records) -> Frame:
     if _RAW_DATA not in records or _CAMERA_INFO not in records:
         raise _NoTemperaturesError("it holds no sensor data with its calibration")
+    if len(records[_CAMERA_INFO]) < _CALIBRATION_BYTES:
+        raise _NoTemperaturesError("its calibration is of a kind that we do not know")
     celsius = _calibration(records[_CAMERA_INFO]).celsius(_counts(records[_RAW_DATA]))
     if np.count_nonzero(np.isnan(celsius)) > celsius.size / 2:
         raise _NoTemperaturesError("its calibration gives no temperature for most pixels")
@@ -153,35 +167,42 @@ def _counts(record: bytes) -> NDArray[np.uint16]:
     columns, rows = struct.unpack_from(f"{order}2H", record, 2)
     check_size(rows, columns)
     payload = record[32:]
-    if payload.startswith(b"\x89PNG"):
+    if payload.startswith(b"\x89PNG\r\n"):
         from imagecodecs import png_decode
 
         _check_declared((rows, columns), struct.unpack_from(">2I", payload, 16)[::-1])
         counts = png_decode(payload)
-        # PNG is big-endian, but cameras put their own byte order into it.
-        counts = counts.byteswap() if order == "<" else counts
-    elif payload.startswith(b"\xff\xd8\xff"):
+        # PNG is big-endian, but most cameras put their own byte order into it. Software that saves the
+        # file again may not, and the wrong order is far rougher than any scene.
+        own, other = (counts.byteswap(), counts) if order == "<" else (counts, counts.byteswap())
+        counts = other if 4 * _roughness(other) < _roughness(own) else own
+    elif payload.startswith(b"\xff\xd8\xff") and b"\xff\xf7" in payload[:64]:
         from imagecodecs import jpegls_decode
 
         start_of_frame = payload.index(b"\xff\xf7")
         _check_declared((rows, columns), struct.unpack_from(">2H", payload, start_of_frame + 5))
         counts = jpegls_decode(payload, out=np.empty((rows, columns), dtype=np.uint16))
     else:
-        _check_declared((2 * rows * columns,), (len(payload),))
-        counts = np.frombuffer(payload, dtype=f"{order}u2").reshape(rows, columns)
+        if not 0 <= len(payload) - 2 * rows * columns < _ALIGNMENT:
+            raise damaged(_WRONG_SIZE)
+        counts = np.frombuffer(payload, f"{order}u2", rows * columns).reshape(rows, columns)
     _check_declared((rows, columns, 2), (*counts.shape, counts.itemsize))
     return counts
 
 
+def _roughness(counts: NDArray[np.uint16]) -> float:
+    return float(np.abs(np.diff(counts[:: len(counts) // 8].astype(np.int32))).sum())
+
+
 def _check_declared(declared: tuple[int, ...], found: tuple[int, ...]) -> None:
     if declared != found:
-        raise damaged("its sensor data is not of the size that it declares")
+        raise damaged(_WRONG_SIZE)
 
 
 def _palettes(record: bytes) -> tuple[Palette, ...]:
     """The stored Y, Cr, Cb table in limited and in full range; the file does not say which was used."""
     count = struct.unpack_from(f"{_byte_order(record)}H", record)[0] if len(record) > 112 else 0
-    if count < 16 or len(record) < 112 + 3 * count:
+    if not 16 <= count <= 4096 or len(record) < 112 + 3 * count:
         return ()
     name = "flir_" + record[80:112].split(b"\0")[0].decode("latin-1")
     y, cr, cb = (np.frombuffer(record, np.uint8, 3 * count, 112).reshape(count, 3) - [0.0, 128.0, 128.0]).T

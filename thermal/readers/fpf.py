@@ -20,6 +20,8 @@ def read_fpf(data: bytes, units: Unit | None) -> Iterator[Frame]:
     check_size(rows, columns)
     if kind != _TEMPERATURE_IMAGE:
         raise UnreadableError("it holds signals or differences, not temperatures. Export temperatures.")
+    if pixel_format not in _FLOAT_FORMATS | _INTEGER_FORMATS:
+        raise damaged("its header is damaged")
     dtype = np.dtype(order + (_FLOAT_FORMATS | _INTEGER_FORMATS)[pixel_format])
     if offset + rows * columns * dtype.itemsize != len(data):
         raise damaged("it is cut short, or not of the size that it declares")

@@ -1,32 +1,25 @@
-"""Find the matrix in a text file: its separator, the lines above and below it, and the unit it states."""
+"""Find the matrices in lines of text: the separator, the rows, and the remarks around them."""
 
 import re
-import unicodedata
+from bisect import bisect
+from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, groupby, pairwise
 
-from ..errors import PaletteAuditError, UnreadableError, UnrelatedFileError
-from ..units import Unit, parse_unit
+import numpy as np
+
+from ..errors import UnreadableError, UnrelatedFileError
 from .frame import MIN_SIDE
+from .numbers import NO_VALUE, split
 
-NO_VALUE = ["", "nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "#N/A", "null", "NULL"]
-
-_DIGITS = rb"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
 _SUFFIX = "(?: |\u00a0)?(?:(?:°|º) ?[CFK]|[CFK]|℃|℉)".encode()
-_NUMBER = re.compile(rb'[ "]*(?:\xe2\x88\x92)?' + _DIGITS + rb"(" + _SUFFIX + rb')?[ "]*')
-_EMPTY = frozenset(word.encode() for word in NO_VALUE)
-_FILLER = b' \t,;|"\x1a'
-
-_UNIT_WORD = (
-    r"(?:°|º|deg(?:rees?)?\.?)?\s*(?:[cm]?K|C|F|celsius|fahrenheit|(?:centi|milli)?kelvin|0[.,]\d+\s*K)"
-)
-_UNIT_KEY = re.compile(
-    r'\W*(?:temp\w*[ _.]?)?(?:units?|einheit|unité|unidade?)\b[\s"]*[=:,;\t][\s",;]*(.*)', re.I
-)
-_UNIT_ALONE = re.compile(rf"(?:^|[(\[]|\bin\s)\s*({_UNIT_WORD})\s*(?:$|[)\]])", re.I)
-# Settings such as "Reflected temperature (°C)" describe something else than the matrix.
-_SETTING = re.compile(r"refl|atm|amb|air|room|optic|window|min|max|range|scale", re.I)
-_NOT_TEMPERATURE = re.compile(r"count|signal|\bDL\b|radiance|amplitude|phase|differen|\braw\b", re.I)
+_NUMBER = re.compile(rb'[ "]*[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?(%b)?[ "]*' % _SUFFIX)
+_FILLER = b' \t,;|"'
+_WORD = re.compile(rb'["# ]*[A-Za-z\x80-\xff]')
+_FRAME_TITLE = re.compile(rb'["# ]*(?:frame|time|(?:[^\d,;\t|]{2,30})\d)', re.IGNORECASE)
+_GLANCE = 12
+"""Cells that are enough to tell what a line is. The parser checks all the others."""
+_MOST_REMARKS = 2000
 
 
 @dataclass(frozen=True)
@@ -34,18 +27,15 @@ class Layout:
     """Where the numbers are and how they are written."""
 
     separator: bytes
-    suffix: bytes
-    """The unit after each number, as it is written."""
-    header: list[str]
-    rows: list[bytes]
-
-    @property
-    def columns(self) -> int:
-        return len(cells(self.rows[len(self.rows) // 2], self.separator))
-
-
-def cells(line: bytes, separator: bytes) -> list[bytes]:
-    return line.split() if separator == b" " else line.split(separator)
+    columns: int
+    suffix: str
+    """The unit that stood after each number."""
+    remarks: list[str]
+    """The lines above and below the matrix."""
+    frames: list[list[bytes]]
+    """The rows of each."""
+    masked: bool
+    """Whether empty cells are the background, and not a spreadsheet's margin."""
 
 
 def is_number(cell: bytes) -> bool:
@@ -54,133 +44,154 @@ def is_number(cell: bytes) -> bool:
 
 def is_value(cell: bytes) -> bool:
     """A number, or one of the ways to write that there is none."""
-    return is_number(cell) or cell.strip(b' "') in _EMPTY
+    word = cell.strip(b' "').removeprefix(b"-")
+    return not word or word in NO_VALUE or is_number(cell)
 
 
 def find_layout(lines: list[bytes]) -> Layout:
-    """Judge from a few lines; the parser then holds every line to the result."""
-    lines = lines[: _last(lines) + 1]
-    sample = max((lines[len(lines) * tenth // 10] for tenth in (3, 5, 7, 9)), key=len) if lines else b""
-    if sample.count(b'",') >= MIN_SIDE - 1 and re.search(rb'"[^",]*\d,\d[^",]*"', sample):
-        # The commas between quoted cells separate; those inside are decimal.
-        lines = [_unquote(line) for line in lines]
-        sample = _unquote(sample)
+    sample = _sample(lines)
+    if b'",' in sample and re.search(rb'"-?\d+,\d[^",]*",', sample[:20_000]):
+        lines, sample = [_unquote(line) for line in lines], _unquote(sample)
     separator = _separator(sample)
-    sampled = cells(sample[:4000], separator)
-    numbers = [cell for cell in sampled[:-1] or sampled if is_number(cell)]
-    if separator == b" " and (spaced := re.search(rb"\d(" + _SUFFIX + rb")\s", sample[:200])):
-        suffix = spaced[1]
-    else:
-        suffix = (numbers and _NUMBER.fullmatch(numbers[-1])[1]) or b""  # type: ignore[index]
-    if len(numbers) < 2 or sum(map(is_value, sampled)) < 0.45 * len(sampled):
-        raise UnrelatedFileError("it holds no matrix of numbers. Export the frame's temperatures.")
+    if separator == b" ":
+        lines = [line.replace(b"\t", b" ") for line in lines]
+    suffixes = re.findall(rb"\d(%b)(?![A-Za-z\d])" % _SUFFIX, sample.strip(_FILLER)[:200])
+    suffix = suffixes[-1] if len(suffixes) >= 4 else b""
     if suffix:
-        lines = [line.replace(suffix, b"") if line.count(suffix) >= 4 else line for line in lines]
-        sample = sample.replace(suffix, b"")
-    width = len(cells(sample, separator))
-
-    def in_matrix(line: bytes) -> bool:
-        found = cells(line, separator)
-        head = found[:24]
-        filled = [cell for cell in head if cell.strip(b' "')]
-        if len(found) < width / 2 or sum(map(is_value, filled)) < 0.7 * len(filled):
-            return False
-        # A title that a spreadsheet padded to the matrix's width has a word first, and next to nothing after.
-        return not filled or is_value(filled[0]) or len(filled) > len(head) / 2
-
-    first = next((n for n, line in enumerate(lines) if line.strip(_FILLER) and in_matrix(line)), None)
-    if first is None or (width < MIN_SIDE and len(numbers) < len(sampled) - 1):
-        raise UnrelatedFileError("it holds no matrix of numbers. Export the frame's temperatures.")
-    end = len(lines)
-    # A last line that starts with a number is a row, however short: the file may have been cut there.
-    while not (in_matrix(last := lines[end - 1]) and last.strip(_FILLER)) and not re.match(rb"\W*\d", last):
-        end -= 1
-    masked_by_blanks = separator * 4 in sample
-    if masked_by_blanks:  # Rows of nothing but background belong to the frame.
-        end = len(lines)
-    header = [line.decode(errors="replace") for line in lines[:first]]
-    return Layout(separator, suffix, header, _rows(lines[first:end], masked_by_blanks))
+        unit = suffix.replace(b" ", b"") if separator == b" " else suffix + b" "
+        lines, sample = [line.translate(None, unit) for line in lines], sample.translate(None, unit)
+    columns = len(split(sample, separator))
+    first, end = _extent(lines, separator, columns)
+    _refuse_table(lines[:first], lines[first], separator, columns)
+    masked = separator != b" " and _is_masked(lines[first:end], separator)
+    if masked:  # Rows of nothing but background belong to the frame.
+        while first and _is_blank(lines[first - 1]) and separator in lines[first - 1]:
+            first -= 1
+        while end < len(lines) and _is_blank(lines[end]) and separator in lines[end]:
+            end += 1
+    around = (*lines[:first], lines[first].partition(separator)[0], *lines[end:])
+    remarks = [line[:300].strip(_FILLER).decode(errors="replace") for line in around]
+    frames = _frames(lines[first:end], separator, columns, masked)
+    return Layout(separator, columns, suffix.decode(), remarks, frames, masked)
 
 
-def stated_unit(layout: Layout) -> Unit | None:
-    """The unit in the cells or the header. A file that says it holds something else is refused."""
-    if layout.suffix:
-        return parse_unit(layout.suffix.decode())
-    found: set[Unit] = set()
-    for line in layout.header:
-        line = line[:400].strip(_FILLER.decode())
-        line = unicodedata.normalize("NFKC", line.replace("º", "°"))
-        if (content := re.match(r"content\W+(.*)", line, re.I)) and _NOT_TEMPERATURE.search(content[1]):
-            raise _not_temperatures(content[1])
-        if key := _UNIT_KEY.match(line):
-            if word := _UNIT_ALONE.search(key[1]):
-                found.add(parse_unit(word[1]))
-            elif _NOT_TEMPERATURE.search(key[1]):
-                raise _not_temperatures(key[1])
-        elif not _SETTING.search(line):
-            words = (_UNIT_ALONE.search(part.strip(' "#')) for part in re.split(r"[,;\t]", line))
-            # A bare letter may as well be a patient's sex or a column's name.
-            hints = [w[1] for w in words if w and (len(w[1].strip()) > 1 or "temp" in w.string.lower())]
-            found.update(_known_units(hints))
-    if len(found) > 1:
-        names = " and ".join(sorted(unit.name for unit in found))
-        raise UnreadableError(f"its header states two units, {names}. Remove the wrong one.")
-    return found.pop() if found else None
+def _no_matrix(what: str = "it holds no matrix of numbers") -> UnrelatedFileError:
+    return UnrelatedFileError(f"{what}. Export the frame's temperatures, one row of pixels a line.")
 
 
-def stated_size(layout: Layout) -> tuple[int, int] | None:
-    """Rows and columns, where the header gives them."""
-    text = "\n".join(layout.header)
-    rows, columns = (re.search(rf"^Image{side}=(\d{{1,6}})\s*$", text, re.M) for side in ("Height", "Width"))
-    return (int(rows[1]), int(columns[1])) if rows and columns else None
-
-
-def _known_units(words: list[str]) -> list[Unit]:
-    try:
-        return [parse_unit(word) for word in words]
-    except PaletteAuditError:
-        return []
-
-
-def _not_temperatures(what: str) -> UnreadableError:
-    return UnreadableError(
-        f"its header says that it holds {what.lower()[:40]!r}, not temperatures. "
-        "Export temperatures; no --units can convert these values."
-    )
-
-
-def _last(lines: list[bytes]) -> int:
-    return next((n for n in reversed(range(len(lines))) if lines[n].strip(b" \x1a")), -1)
+def _sample(lines: list[bytes]) -> bytes:
+    """A line that is a row if any is: most of a file's bytes are in its rows."""
+    ends = list(accumulate(map(len, lines)))
+    if not ends or not ends[-1]:
+        raise _no_matrix()
+    spread = [lines[bisect(ends, ends[-1] * eighth // 8)] for eighth in range(2, 8)]
+    return max(spread, key=lambda line: len(line) - len(line.translate(None, b"0123456789")))
 
 
 def _unquote(line: bytes) -> bytes:
-    if line.count(b'"') == 2 * line.count(b'","') + 2 and line.startswith(b'"') and line.endswith(b'"'):
-        return line.replace(b'","', b";")
-    parts = line.split(b'"')
-    parts[::2] = [part.replace(b",", b";") for part in parts[::2]]
-    return b"".join(parts)
+    """Commas between quoted cells separate, and become semicolons. Those inside are decimal."""
+    chars = np.frombuffer(line, np.uint8)
+    between = (chars == ord(",")) & ~np.logical_xor.accumulate(chars == ord('"'))
+    return (chars + between * np.uint8(ord(";") - ord(","))).tobytes()
 
 
 def _separator(sample: bytes) -> bytes:
     for separator in (b";", b"\t", b"|"):
-        if separator in sample.strip():
+        if sample.count(separator) >= 4:
             return separator
     words = re.sub(_SUFFIX, b"", sample[:400]).split()[1:-1]
     spaced = sum(is_number(word) and not word.endswith(b",") and not word.startswith(b",") for word in words)
     return b" " if b"," not in sample or spaced > len(words) / 2 else b","
 
 
-def _rows(lines: list[bytes], keep_blank_cells: bool) -> list[bytes]:
-    """Without empty lines, unless they part the file into several frames."""
-    filler = b" " if keep_blank_cells else _FILLER
-    gaps = [n for n, line in enumerate(lines) if not line[:40].strip(filler) and not line.strip(filler)]
-    if not gaps:
-        return lines
-    heights = [
-        after - before - 1 for before, after in pairwise([-1, *gaps, len(lines)]) if after > before + 1
-    ]
+def _is_blank(line: bytes) -> bool:
+    return not line[:1].isdigit() and not line.lstrip(_FILLER)
+
+
+def _filled(line: bytes, separator: bytes) -> list[bytes]:
+    """The first few cells that hold anything."""
+    cells = split(line.lstrip(separator + b' "'), separator, _GLANCE)[:_GLANCE]
+    return [cell for cell in cells if cell.strip(b' "')]
+
+
+def _is_row(line: bytes, separator: bytes, columns: int) -> bool:
+    filled = _filled(line, separator)
+    if not filled or len(split(line, separator, columns // 2)) <= columns // 2:
+        return False
+    if line.startswith(b"#") and not is_value(filled[0]):
+        return False
+    if not is_value(filled[0]):
+        # A row's name, or a key and its value on a line that a spreadsheet padded to the matrix's width.
+        return len(filled) >= MIN_SIDE - 1 and sum(map(is_value, filled[1:])) >= 0.7 * (len(filled) - 1)
+    return sum(map(is_value, filled)) >= 0.7 * len(filled)
+
+
+def _starts_as_row(line: bytes, separator: bytes) -> bool:
+    """However short it is: a row that was cut must not pass for a remark."""
+    filled = _filled(line, separator)
+    return any(map(is_number, filled)) and all(map(is_value, filled[:2]))
+
+
+def _extent(lines: list[bytes], separator: bytes, columns: int) -> tuple[int, int]:
+    """The first row, and the line after the last."""
+    places = range(len(lines))
+    first, last = (
+        next((n for n in order[:_MOST_REMARKS] if _is_row(lines[n], separator, columns)), None)
+        for order in (places, places[::-1])
+    )
+    if first is None or last is None:
+        raise _no_matrix()
+    if separator != b" " and not _is_masked(lines[first : last + 1], separator):
+        # A few numbers on a padded line are a remark, such as the frame's size.
+        while first < last and len(_filled(lines[first], separator)) < min(4, columns // 2):
+            first += 1
+        while first < last and not _is_row(lines[first], separator, columns):
+            first += 1
+    if first and _starts_as_row(above := lines[first - 1], separator):
+        first -= len(_filled(above, separator)) >= MIN_SIDE
+    while last + 1 < len(lines) and _starts_as_row(lines[last + 1], separator):
+        last += 1
+    return first, last + 1
+
+
+def _refuse_table(above: list[bytes], first_row: bytes, separator: bytes, columns: int) -> None:
+    """A list of patients or of readings is no image, even if all its cells are numbers."""
+    heading = next((line for line in reversed(above) if not _is_blank(line)), b"")
+    cells = split(heading, separator)
+    names = {name for cell in cells if len(name := re.sub(rb"[\W\d_]", b"", cell)) > 2}
+    if columns < MIN_SIDE and (heading or not _starts_as_row(first_row, separator)):
+        raise _no_matrix()
+    if len(names) >= 3 and abs(len(cells) - columns) <= 1 and all(cells[1:-1]) and separator != b" ":
+        raise _no_matrix("it is a table with named columns, not an image")
+
+
+def _is_masked(lines: list[bytes], separator: bytes) -> bool:
+    """A margin is as wide in every row. A subject's outline is not."""
+    rows = [line for line in lines[:: len(lines) // 64 + 1] if not _is_blank(line)]
+    margins = Counter((len(r) - len(r.lstrip(separator)), len(r) - len(r.rstrip(separator))) for r in rows)
+    return len(margins) > 3 or max(margins.values(), default=0) < len(rows) - 4
+
+
+def _frames(lines: list[bytes], separator: bytes, columns: int, masked: bool) -> list[list[bytes]]:
+    """Without empty lines, and parted where a title or a name in the first column starts another frame."""
+    kept = [bool(line) if masked else not _is_blank(line) for line in lines]
+    heights = [len(list(run)) for is_kept, run in groupby(kept) if is_kept]
+    rows = [line for line, is_kept in zip(lines, kept, strict=True) if is_kept]
+    worded = [n for n, row in enumerate(rows) if _WORD.match(row)]
+    # Frames are numbered or timed. A stray word in the middle of a matrix starts none.
+    if len(worded) <= len(rows) / 2 and any(_FRAME_TITLE.match(rows[n]) for n in worded):
+        worded = [n for n in worded if not is_value(split(rows[n], separator, 1)[0])]
+        titles = {n for n in worded if not _is_row(rows[n], separator, columns)}
+        parts = [
+            [rows[n] for n in range(start, end) if n not in titles]
+            for start, end in pairwise([0, *worded, len(rows)])
+        ]
+        frames = [part for part in parts if part]
+        if len(frames) > 1 and len(frames[0]) >= MIN_SIDE and len(set(map(len, frames))) == 1:
+            return frames
     if len(heights) > 1 and len(set(heights)) == 1 and heights[0] >= 2 * MIN_SIDE:
         raise UnreadableError(
-            f"empty lines part it into {len(heights)} matrices. Save each frame as a file of its own."
+            f"empty lines part it into {len(heights)} matrices, which may or may not be frames. "
+            "Remove them, or save each frame as a file of its own."
         )
-    return [line for line in lines if line.strip(filler)]
+    return [rows]

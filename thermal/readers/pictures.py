@@ -18,24 +18,32 @@ _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF")
 _NUMERIC_MODES = ("F", "I", "I;16", "I;16B", "I;16L", "I;16N")
 _JPEG_BLOCK = 16
 _UNDECODED = (
-    "It is a {} radiometric file, whose temperatures we cannot decode, so it was read as a picture. "
+    "It is a radiometric file from {}, whose temperatures we cannot decode, so it was read as a picture. "
     "The maker's software can export them."
 )
 
 
-def read_picture(data: bytes, units: Unit | None) -> Iterator[Frame]:
+def open_image(data: bytes) -> Image.Image:
+    """With its size checked, and no pixel decoded yet."""
     try:
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise UnreadableError(f"it is past the limit of {MAX_PIXELS:,} pixels. Save it smaller.") from None
     except Image.UnidentifiedImageError:
-        raise damaged("its header is damaged or cut short") from None
+        raise UnreadableError(
+            "its header is damaged, or it is a kind of picture that we do not read. Save it again as PNG."
+        ) from None
     check_size(image.height, image.width)
+    return image
+
+
+def read_picture(data: bytes, units: Unit | None) -> Iterator[Frame]:
+    image = open_image(data)
     if image.format in ("GIF", "PNG", "WEBP") and getattr(image, "is_animated", False):
         raise UnreadableError("it is an animation. Save each frame as a file of its own.")
     maker = _radiometric_maker(image, data)
-    if maker == "DJI" and not data.endswith(b"\xff\xd9"):
-        image = _without_unfinished_row(data)
+    if maker == "DJI" and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda"):
+        image = _finished(data)
     frame = from_image(image, units)
     yield replace(frame, notes=(_UNDECODED.format(maker),)) if maker else frame
 
@@ -60,7 +68,7 @@ def from_rgb(rgb: Rgb) -> Frame:
 def from_numbers(values: NDArray[np.number], units: Unit | None) -> Frame:
     """One channel: temperatures, unless it is a 16-bit grey picture."""
     # Sensors and temperature scales use a narrow band of 16 bits; a picture is stretched over most of them.
-    if values.dtype.kind == "u" and values.itemsize == 2 and units is None:
+    if values.dtype.kind == "u" and values.itemsize == 2 and not (units and units.is_count):
         lit = values[values > 0]
         if lit.size and (int(lit.max()) - int(lit.min()) > 40_000 or not (lit % 257).any()):
             grey = np.rint(values / 257).astype(np.uint8)
@@ -70,20 +78,29 @@ def from_numbers(values: NDArray[np.number], units: Unit | None) -> Frame:
 
 def _radiometric_maker(image: Image.Image, data: bytes) -> str | None:
     if image.format in ("JPEG", "MPO"):
-        make = str(image.getexif().get(ExifTags.Base.Make, ""))
-        has_raw = any(marker == "APP3" for marker, _ in getattr(image, "applist", ()))
-        return "DJI" if make.startswith("DJI") and has_raw else None
+        segments = getattr(image, "applist", ())
+        if any(marker == "APP2" and content[4:9] == b"IJPEG" for marker, content in segments):
+            return "InfiRay"
+        make = str(image.getexif().get(ExifTags.Base.Make, "")).upper()
+        if make.startswith("DJI") and any(marker == "APP3" for marker, _ in segments):
+            return "DJI"
+        return "HIKMICRO" if make.startswith("HIK") and b"HDRI" in data else None
     if image.format == "BMP":
         # UNI-T appends one byte a pixel, and its palette, after the length that the BMP declares.
         declared = struct.unpack_from("<I", data, 2)[0]
-        return "UNI-T" if declared and len(data) - declared >= image.width * image.height else None
+        appended = len(data) - declared
+        return "UNI-T" if min(2 * declared, appended) >= image.width * image.height else None
     return None
 
 
-def _without_unfinished_row(data: bytes) -> Image.Image:
+def _finished(data: bytes) -> Image.Image:
     """Some DJI cameras stop writing within the last row of blocks, which the decoder then leaves grey."""
-    image = Image.open(io.BytesIO(data + b"\xff\xd9"))
-    whole = image.crop((0, 0, image.width, image.height - _JPEG_BLOCK))
-    if (np.asarray(whole)[-_JPEG_BLOCK:-2, -8:] == 128).all():
+    pixels = np.array(Image.open(io.BytesIO(data + b"\xff\xd9")).convert("RGB"))
+    above, last = pixels[-2 * _JPEG_BLOCK : -_JPEG_BLOCK - 2], pixels[-_JPEG_BLOCK:]
+    if (above[:, -8:] == 128).all():
         raise damaged("it is cut short")
-    return whole
+    written = np.flatnonzero((last[-1] != 128).any(axis=1)).max(initial=0)
+    # The block in which the data ends is wrong too.
+    start = max(0, written - 2 * _JPEG_BLOCK)
+    pixels[-_JPEG_BLOCK - 2 :, start:] = above[-1, start:]
+    return Image.fromarray(pixels)
