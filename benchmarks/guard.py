@@ -45,7 +45,9 @@ def equalised(celsius):
 
 
 def camera(row, palette, **options):
-    return draw(enlarged(row["celsius"], CAMERA), palette, **options)
+    """Scaled on the sensor's values, and drawn at the size of the screen."""
+    span = np.nanmin(row["celsius"]), np.nanmax(row["celsius"])
+    return draw(enlarged(row["celsius"], CAMERA), palette, **{"span": span} | options)
 
 
 # Name: the model's palette, and what the site sends.
@@ -61,17 +63,26 @@ CASES = {
         f"{name}, JPEG 85": ("ironbow", lambda r, g, name=name: saved(camera(r, name), 85))
         for name in ("ironbow", "white_hot", "rainbow", "inferno", "flir_iron.full", "arctic")
     },
-    "ironbow with bar and text, PNG": ("ironbow", lambda r, g: saved(with_overlays(camera(r, "ironbow"), "ironbow", g))),
+    "ironbow with bar and text, PNG": (
+        "ironbow",
+        lambda r, g: saved(with_overlays(camera(r, "ironbow"), "ironbow", g)),
+    ),
     "ironbow with bar and text, JPEG 85": (
         "ironbow",
         lambda r, g: saved(with_overlays(camera(r, "ironbow"), "ironbow", g), 85),
     ),
     "ironbow over 15 to 40 °C, PNG": ("ironbow", lambda r, g: saved(draw(r["celsius"], "ironbow", (15, 40)))),
     "ironbow over 20 to 36 °C, PNG": ("ironbow", lambda r, g: saved(draw(r["celsius"], "ironbow", (20, 36)))),
-    "ironbow over 20 to 36 °C, JPEG 85": ("ironbow", lambda r, g: saved(camera(r, "ironbow", span=(20, 36)), 85)),
+    "ironbow over 20 to 36 °C, JPEG 85": (
+        "ironbow",
+        lambda r, g: saved(camera(r, "ironbow", span=(20, 36)), 85),
+    ),
     "ironbow on white, PNG": ("ironbow", lambda r, g: saved(draw(r["celsius"], "ironbow", background=255))),
     "ironbow equalised, PNG": ("ironbow", lambda r, g: saved(draw(equalised(r["celsius"]), "ironbow"))),
-    "jet turned grey, PNG": ("ironbow", lambda r, g: saved(draw(r["celsius"], "jet", background=0).convert("L"))),
+    "jet turned grey, PNG": (
+        "ironbow",
+        lambda r, g: saved(draw(r["celsius"], "jet", background=0).convert("L")),
+    ),
     "The database's own pictures": (
         "ironbow",
         lambda r, g: Image.open((DATA / "plantar/pictures" / r["path"]).with_suffix(".png")),
@@ -94,7 +105,9 @@ class Bench:
         self.scenes = [Scene.of(row["celsius"], SCALING) for row in self.rows]
         self.folds = make_folds(self.truth, subjects, 5, seed=0)
         self.fold_of = {int(n): k for k, fold in enumerate(self.folds) for n in fold.test}
-        self.profiles = [Profile.fit([self.scenes[n] for n in f.training], subjects[f.training]) for f in self.folds]
+        self.profiles = [
+            Profile.fit([self.scenes[n] for n in f.training], subjects[f.training]) for f in self.folds
+        ]
         self.chosen = [n for n, subject in enumerate(subjects) if half in ("all", half_of(subject))]
         self.known = {}
 
@@ -106,22 +119,36 @@ class Bench:
 
     def features(self, tensors):
         session, keys = self.backbone(), [hash(tensor.tobytes()) for tensor in tensors]
-        new = {key: tensor[None].astype(np.float32) for key, tensor in zip(keys, tensors, strict=True) if key not in self.known}
+        new = {
+            key: tensor[None].astype(np.float32)
+            for key, tensor in zip(keys, tensors, strict=True)
+            if key not in self.known
+        }
         with ThreadPoolExecutor(2) as pool:
-            self.known |= zip(new, pool.map(lambda t: session.run(None, {"input": t})[0][0], new.values()), strict=True)
+            self.known |= zip(
+                new, pool.map(lambda t: session.run(None, {"input": t})[0][0], new.values()), strict=True
+            )
         return np.array([self.known[key] for key in keys])
 
     @cache  # noqa: B019
     def heads(self, recipe):
         stack = self.features([recipe.tensor(scene.levels) for scene in self.scenes])[None]
         strengths = (best_strength(stack, self.truth, fold.fit, fold.validation) for fold in self.folds)
-        return [fit_heads(stack, self.truth, f.training, [c])[0] for f, c in zip(self.folds, strengths, strict=True)]
+        return [
+            fit_heads(stack, self.truth, f.training, [c])[0]
+            for f, c in zip(self.folds, strengths, strict=True)
+        ]
 
     def scores(self, recipe, tensors):
         """AUROC and probabilities, for a tensor or None for each chosen frame."""
         features = iter(self.features([tensor for tensor in tensors if tensor is not None]))
         heads = (self.heads(recipe)[self.fold_of[n]] for n in self.chosen)
-        p = np.array([np.nan if t is None else expit(next(features) @ w + b) for t, (w, b) in zip(tensors, heads, strict=True)])
+        p = np.array(
+            [
+                np.nan if t is None else expit(next(features) @ w + b)
+                for t, (w, b) in zip(tensors, heads, strict=True)
+            ]
+        )
         return roc_auc_score(self.truth[self.chosen], np.nan_to_num(p, nan=0.5)), p
 
     def repairs(self, name):
@@ -129,17 +156,37 @@ class Bench:
         recipe, rng = Recipe(palette=get_palette(palette), scaling=SCALING), np.random.default_rng(0)
         frames = [read(send(self.rows[n], rng)) for n in self.chosen]
         repairers = [Repairer(recipe, profile) for profile in self.profiles]
-        return recipe, frames, [repairers[self.fold_of[n]](f) for n, f in zip(self.chosen, frames, strict=True)]
+        return (
+            recipe,
+            frames,
+            [repairers[self.fold_of[n]](f) for n, f in zip(self.chosen, frames, strict=True)],
+        )
 
     def row(self, name):
         recipe, frames, repairs = self.repairs(name)
         clean, reference = self.scores(recipe, [recipe.tensor(self.scenes[n].levels) for n in self.chosen])
-        auroc, p = self.scores(recipe, [None if r.levels is None else recipe.tensor(r.levels) for r in repairs])
+        auroc, p = self.scores(
+            recipe, [None if r.levels is None else recipe.tensor(r.levels) for r in repairs]
+        )
         changed = ((p >= 0.5) != (reference >= 0.5)) | np.isnan(p)
         ok = np.array([not repair.reasons for repair in repairs])
-        turned = np.mean([bool(r.palette) and (r.palette.name == "black_hot") != ("black_hot" in name) for r in repairs])
-        shares = (ok.mean(), (~ok & ~np.isnan(p)).mean(), np.isnan(p).mean(), turned, changed.mean(), (ok & changed).mean())
-        return [name, *(f"{share:.1%}" for share in shares), f"{auroc:.3f}", f"{round(clean - auroc, 3) + 0:.3f}"]
+        turned = np.mean(
+            [bool(r.palette) and (r.palette.name == "black_hot") != ("black_hot" in name) for r in repairs]
+        )
+        shares = (
+            ok.mean(),
+            (~ok & ~np.isnan(p)).mean(),
+            np.isnan(p).mean(),
+            turned,
+            changed.mean(),
+            (ok & changed).mean(),
+        )
+        return [
+            name,
+            *(f"{share:.1%}" for share in shares),
+            f"{auroc:.3f}",
+            f"{round(clean - auroc, 3) + 0:.3f}",
+        ]
 
 
 if __name__ == "__main__":

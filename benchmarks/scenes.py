@@ -16,7 +16,10 @@ from matplotlib import colormaps
 from matplotlib.colors import ListedColormap
 from PIL import Image, ImageDraw, ImageFont
 
-DATA = Path(os.environ["PALETTE_AUDIT_TEST_DATA"])
+from palette_audit.thermal.palettes import get_palette
+from palette_audit.thermal.readers import read
+
+DATA = Path(os.environ.get("PALETTE_AUDIT_TEST_DATA", "data"))
 FEET = DATA / "plantar/temperatures"
 
 
@@ -40,19 +43,18 @@ def camera_rows():
 
 
 def camera_frames(half=None):
-    from palette_audit.thermal.readers import read
-
     rows = [r for r in camera_rows() if r["kind"].startswith("flir") and half in (None, half_of(r["file"]))]
     return [read(DATA / "cameras" / row["file"]).celsius for row in rows]
 
 
 @cache
 def colormap(name):
-    """The reference table where the test data has one (`flir_iron.full`), else matplotlib's."""
+    """The reference table where the test data has one (`flir_iron.full`), else matplotlib's, else ours."""
     table = DATA / "palettes" / f"{name}.csv"
     if table.exists():
         return ListedColormap(np.loadtxt(table, delimiter=",", skiprows=1) / 255)
-    return colormaps[{"white_hot": "gray", "black_hot": "gray_r"}.get(name, name)]
+    name = {"white_hot": "gray", "black_hot": "gray_r"}.get(name, name)
+    return colormaps[name] if name in colormaps else ListedColormap(get_palette(name).colours / 255)
 
 
 def enlarged(celsius, longest):

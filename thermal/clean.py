@@ -8,12 +8,18 @@ import numpy as np
 from .cutout import cut_out, without_margins
 from .fill import fill
 from .invert import flat_levels, invert
-from .masks import Mask, grown, histogram, shrunk
+from .masks import Mask, grown, histogram, hull, shrunk
 from .overlay import STRAY, find_overlays
 from .palettes import Palette
 from .recipe import Levels, Rgb
 
 _LONGEST_SIDE = 2048
+_ROUNDING = 4
+"""In RGB units: how far a lossless picture may be from our copy of its palette."""
+_LEAP = 16
+"""In levels: a pixel this far from its neighbours, and off the palette, is noise."""
+_SPARE = 0.0003
+"""The share of pixels at each end that may be artefacts, in a picture that is lossy or drawn on."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +57,9 @@ def clean(rgb: Rgb, palette: Palette, masked: bool) -> Cleaned:
     if cutout:
         levels *= subject
     holes = (misfit > STRAY) & subject
-    exact = cutout.crisp if cutout else np.count_nonzero(misfit > 4) < misfit.size / 100
+    area = max(np.count_nonzero(subject), 1)
+    exact = np.count_nonzero((misfit > _ROUNDING) & subject & ~holes) < area / 100
+    exact &= not cutout or cutout.crisp
     overlays = find_overlays(
         rgb, levels, holes if not cutout or exact else holes & shrunk(subject, 1), cutout
     )
@@ -64,13 +72,17 @@ def clean(rgb: Rgb, palette: Palette, masked: bool) -> Cleaned:
             # Letters on the background are no part of the subject, and neither are the specks around them.
             solid = grown(shrunk(sure, 2), 3)
             sure &= solid | ~grown(overlays, 8)
-            subject = np.where(overlays, fill(sure.view(np.uint8), overlays) > 0.5, sure | holes & solid)
+            # Under an overlay the outline runs on from both sides, and does not bulge out.
+            beneath = (fill(sure.view(np.uint8), overlays) > 0.4) & grown(hull(sure & solid), 1)
+            subject = np.where(overlays, beneath, sure | holes & solid)
     if cutout and not exact:
-        holes |= subject & ~shrunk(subject, 1) & (misfit > RIM)
-        sure &= shrunk(subject, 1)
+        rim = subject & ~shrunk(subject, 1)
+        holes |= rim & (misfit > STRAY // 2)
+        if not cutout.crisp:
+            sure &= ~rim
     if not exact:
         # Where a palette bends back on itself, a little noise in colour is a leap in level.
-        holes |= (cv2.absdiff(levels, cv2.medianBlur(levels, 3)) > LEAP) & (misfit > 8)
+        holes |= (cv2.absdiff(levels, cv2.medianBlur(levels, 3)) > _LEAP) & (misfit > 2 * _ROUNDING)
         sure &= ~holes
     holes &= subject
     if holes.any():
@@ -85,7 +97,7 @@ def clean(rgb: Rgb, palette: Palette, masked: bool) -> Cleaned:
     return Cleaned(
         levels=levels,
         subject=subject if cutout else None,
-        ends=_ends(counts, spare=0 if exact and overlays is None else SPARE),
+        ends=_ends(counts, spare=0 if exact and overlays is None else _SPARE),
         exact=bool(exact),
         overlaid=overlays is not None,
         foreign_background=(cutout is not None and not at_cold) or rgb is not whole,
@@ -94,11 +106,6 @@ def clean(rgb: Rgb, palette: Palette, masked: bool) -> Cleaned:
         unrecovered=(np.count_nonzero(holes) + float(counts[flat_levels(palette)].sum())) / levels.size,
         clipped=float(counts[255] / area),
     )
-
-
-RIM = 20
-LEAP = 16
-SPARE = 0.0003
 
 
 def _filled(levels: Levels, holes: Mask, known: Mask) -> Levels:

@@ -23,6 +23,8 @@ _FAR = 8.0
 _CLOSE = 5.0
 _STRETCHES = 32
 _COVERAGE_BONUS = 0.8
+_HANDICAPS = {"hsv": 0.12}
+"""hsv is gist_rainbow with a few more hues at its hot end. Until they show, both give the same levels."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ _distances = lru_cache(maxsize=8)(_Distances)
 
 def identify(rgb: Rgb, also: tuple[Palette, ...] = (), expected: Palette | None = None) -> Identification:
     """Choose among the built-in palettes, those in `also`, and `expected`, which also wins a tie."""
-    palettes = _registry((expected, *also) if expected else also)
+    given = (expected, *also) if expected else also
+    palettes = _registry(given)
     cells, weights, noise = _sample(rgb)
     if not cells.size:
         return Identification(None)
@@ -67,10 +70,11 @@ def identify(rgb: Rgb, also: tuple[Palette, ...] = (), expected: Palette | None 
     coverage = _coverage(levels, distances < _CLOSE)
 
     # Of two palettes that hold the same colours, the one that is used from end to end is the likelier.
-    score = loss - _COVERAGE_BONUS * coverage
+    handicaps = _HANDICAPS | {palette.name: 0 for palette in given}
+    score = loss - _COVERAGE_BONUS * coverage + [handicaps.get(palette.name, 0) for palette in palettes]
     order = score.argsort()
     best = order[0]
-    explains_it = loss[best] < 1.5 and strays[best] <= 0.06 + 0.1 * coverage[best]
+    explains_it = loss[best] < 1.5 and strays[best] <= 0.1 + 0.1 * coverage[best]
     # Cameras inset a thermogram in a photograph. No photograph holds a whole colour palette by chance.
     holds_it = coverage[best] >= 0.8 and strays[best] <= (0.2 if _is_dull(palettes[best]) else 0.65)
     if not (explains_it or holds_it):

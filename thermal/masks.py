@@ -26,6 +26,15 @@ def pieces(mask: Mask) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     return np.asarray(numbers, dtype=np.int32), np.asarray(boxes, dtype=np.int32)
 
 
+def hull(mask: Mask) -> Mask:
+    """The smallest convex shape that holds the mask."""
+    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    shape = np.zeros(mask.shape, dtype=np.uint8)
+    if outlines:
+        cv2.fillConvexPoly(shape, cv2.convexHull(np.concatenate(outlines)), [1])
+    return shape.view(bool)
+
+
 def bounds(mask: Mask) -> tuple[slice, slice]:
     left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
     return slice(top, top + height), slice(left, left + width)

@@ -20,7 +20,9 @@ _MOST_SCENES = 600
 _PARTS = 5
 # Log odds. Flipping a picture wrongly is the worst outcome, so it takes the most evidence.
 _TO_KEEP, _TO_FLIP = 3.0, 4.0
+# How much further from the training data a scene may be when the prior agrees with it.
 _LEEWAY = 1.35
+# In levels. A picture's are coarser than those of temperatures, so it gets this much more room.
 _PICTURE_SLACK = 32
 # The least room between a measure's training values and its limit, in levels or °C.
 _ROOM = {"hot_gap": 8, "cold_gap": 16, "hot_tail": 16, "cold_tail": 16, "hot_degrees": 1, "cold_degrees": 3}
@@ -154,8 +156,9 @@ class Profile(_Frozen):
                     f"its median is {median:.1f} °C, and the training data's lay from {low:g} to {high:g} °C"
                 )
         for name, value in scene.extremes().items():
-            # A picture's levels are coarser, and its cold end may be lost in the background.
-            slack = 0 if not picture else np.inf if name.startswith("cold") else _PICTURE_SLACK * (name != "hot_degrees")
+            if picture and name.startswith("cold"):
+                continue  # Its cold end may be lost in the background.
+            slack = _PICTURE_SLACK if picture and name != "hot_degrees" else 0
             if value > self.limits.get(name, np.inf) + slack:
                 side = "hotter" if name.startswith("hot") else "colder"
                 return f"something in it is much {side} than the rest, more so than in the training data"

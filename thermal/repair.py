@@ -34,6 +34,8 @@ Reason = Literal[
 _MOST_HIDDEN = 0.35
 _MOST_EMPTY = 0.05
 _FEWEST_LEVELS = 8
+_LOST_RIM = 0.1
+"""The share of a cut-out subject's range that a lossy picture loses with its coldest rim, on average."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +99,8 @@ class Repairer:
             # Hardly anyone reverses a colour palette. In grey, a background is mostly drawn as the cold end.
             prior = 8.0 if stated or not palette.is_grey else 3.0 * cleaned.background_end
             direction = self.profile.direction.of(scene, prior)
-            if direction == "reversed" and not stated:
+            # A background in a colour palette's cold end says forward too clearly to be overruled.
+            if direction == "reversed" and not stated and (palette.is_grey or cleaned.background_end != 1):
                 palette = palette.reversed()
                 cleaned = clean(rgb, palette, self._scaling.masked)
             elif direction == "reversed" or (direction == "unsure" and palette.is_grey and not stated):
@@ -123,13 +126,11 @@ class Repairer:
         low, high = cleaned.ends
         masked = self._scaling.masked
         subject = cleaned.subject if cleaned.subject is not None or not masked else cleaned.levels >= 0
-        # Compression and resampling wear down the extremes, and on a blurred outline the coldest rim is lost.
-        slack = (80 if cleaned.background_end == 1 else 8, 3) if cleaned.exact and not cleaned.overlaid else (LOWM if masked else 24, HIGH)
-        if low <= slack[0] and high >= 255 - slack[1]:
+        if _spans_its_palette(cleaned):
             levels = cleaned.levels if subject is None else np.maximum(cleaned.levels, 1) * subject
             return Scene(levels, masked), True
-        if masked and not cleaned.exact:
-            low -= EXT * (high - low)
+        if cleaned.subject is not None and not cleaned.exact:
+            low -= _LOST_RIM * (high - low)
         return Scene(scale(cleaned.levels, subject, (low, high)), masked), False
 
     def _rescaled(self, cleaned: Cleaned, palette: Palette) -> Repair:
@@ -193,9 +194,14 @@ class Repairer:
         return replace(repair, palette=palette, candidates=(palette.name,) if palette else found.candidates)
 
 
-EXT = 0
-LOWM = 140
-HIGH = 14
+def _spans_its_palette(cleaned: Cleaned) -> bool:
+    """Whether the subject was drawn from end to end, allowing for the extremes that a picture loses."""
+    low, high = cleaned.ends
+    if cleaned.exact and not cleaned.overlaid:
+        # The coldest pixels have the colour of such a background, and the next coldest may be far off.
+        return low <= (80 if cleaned.background_end == 1 else 8) and high >= 252
+    # Compression, resampling and overlays wear down both ends, and a cut-out's cold rim most of all.
+    return low <= (24 if cleaned.subject is None else 140) and high >= 241
 
 
 def _withheld(reason: Reason, detail: str = "") -> Repair:
