@@ -18,6 +18,7 @@ METRICS = ("auroc", "auprc", "sensitivity", "specificity", "f1")
 # Beyond this many subjects they are left out in groups, which keeps the time linear in the images.
 _MOST_GROUPS = 200
 _FEWEST_SUBJECTS = 3
+_NORMAL = 1.96
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,8 @@ class Estimate:
     """A figure, and the same figure with each subject left out in turn. NaN marks what has no value."""
 
     replicates: NDArray[np.float64]
+    strata: NDArray[np.integer]
+    """The class of each subject left out. The classes' sizes are taken as given."""
     subjects: int
     """Those that bound what can be known: for a ranking, the smaller class's."""
     is_rate: bool = True
@@ -34,9 +37,8 @@ class Estimate:
         return None if np.isnan(self.replicates[0]) else float(self.replicates[0])
 
     def __sub__(self, other: "Estimate") -> "Difference":
-        return Difference(
-            self.replicates - other.replicates, min(self.subjects, other.subjects), self.is_rate
-        )
+        subjects = min(self.subjects, other.subjects)
+        return Difference(self.replicates - other.replicates, self.strata, subjects, self.is_rate)
 
     def _spread(self) -> tuple[float, float] | None:
         """The variance and the t quantile, or None where there are too few subjects for either."""
@@ -45,8 +47,13 @@ class Estimate:
             return None
         from scipy.special import stdtrit
 
-        variance = float(left_out.var() * (len(left_out) - 1))
-        return variance, float(stdtrit(min(self.subjects * DF, len(left_out)) - 1, 0.975))
+        parts = [left_out[self.strata == stratum] for stratum in np.unique(self.strata)]
+        if min(map(len, parts)) < 2:
+            parts = [left_out]
+        freedom = np.array([len(part) - 1 for part in parts])
+        variances = np.array([part.var() for part in parts]) * freedom + 1e-30
+        welch = variances.sum() ** 2 / (variances**2 / freedom).sum()
+        return float(variances.sum()), float(stdtrit(welch, 0.975))
 
     @property
     def interval(self) -> Interval | None:
@@ -55,14 +62,11 @@ class Estimate:
         (variance, t), p = spread, float(self.replicates[0])
         if variance < 1e-15 or not 0 < p < 1:
             # No subject differs, which says little: bound it as that many independent trials would.
-            return _wilson(p, self.subjects, 1.96)
+            return _wilson(p, self.subjects, _NORMAL)
         if self.is_rate:
             return _wilson(p, p * (1 - p) / variance, t)
         odds, factor = p / (1 - p), float(np.exp(min(t * variance**0.5 / (p * (1 - p)), 30)))
         return odds / (odds + factor), odds * factor / (1 + odds * factor)
-
-
-DF = 1
 
 
 class Difference(Estimate):
@@ -75,12 +79,9 @@ class Difference(Estimate):
         (variance, t), value = spread, float(self.replicates[0])
         half = t * variance**0.5
         if self.is_rate:
-            # A rate moves in steps, and few subjects may show none of them.
-            half = (half**2 + (RATE / self.subjects) ** 2) ** 0.5
+            # A rate moves in steps, and few subjects may show none of them: allow half a step.
+            half = (half**2 + (0.5 / self.subjects) ** 2) ** 0.5
         return max(value - half, -1.0), min(value + half, 1.0)
-
-
-RATE = 0.5
 
 
 class Sample:
@@ -98,13 +99,17 @@ class Sample:
     def _count(self, where: NDArray[np.bool_]) -> int:
         return len(np.unique(self._subjects[where]))
 
+    def _holds(self, where: NDArray[np.bool_]) -> NDArray[np.integer]:
+        """For each group, 1 if it has any of these images."""
+        return (~self._kept[1:, where]).any(axis=1).astype(int)
+
     def mean(self, values: ArrayLike, where: NDArray[np.bool_] | None = None) -> Estimate:
         """Of values between 0 and 1, such as whether each decision changed. NaN values are left out."""
         values = np.asarray(values, dtype=float)
         where = ~np.isnan(values) if where is None else where
         kept = self._kept[:, where]
         total = np.einsum("gn,n->g", kept, values[where])
-        return Estimate(_ratio(total, kept.sum(axis=1)), self._count(where))
+        return Estimate(_ratio(total, kept.sum(axis=1)), self._holds(where), self._count(where))
 
     def metrics(
         self, truth: ArrayLike, probabilities: ArrayLike, threshold: float = 0.5
@@ -114,13 +119,17 @@ class Sample:
         called = np.where(np.isnan(scores), ~truth, scores >= threshold)
         hits, calls, positives = (self._kept[:, w].sum(axis=1) for w in (truth & called, called, truth))
         smaller = min(self._count(truth), self._count(~truth))
+        strata = self._holds(truth) + 2 * self._holds(~truth)
         auroc, auprc = self._ranking(truth, np.nan_to_num(scores, nan=0.5))
         return {
-            "auroc": Estimate(auroc, smaller, is_rate=False),
-            "auprc": Estimate(auprc, smaller, is_rate=False),
+            "auroc": Estimate(auroc, strata, smaller, is_rate=False),
+            # AUPRC depends much on the classes' sizes, so for it they are not taken as given.
+            "auprc": Estimate(auprc, np.zeros_like(strata), smaller, is_rate=False),
             "sensitivity": self.mean(called, truth),
             "specificity": self.mean(~called, ~truth),
-            "f1": Estimate(_ratio(2 * hits, (calls + positives) * (positives > 0)), self._count(truth)),
+            "f1": Estimate(
+                _ratio(2 * hits, (calls + positives) * (positives > 0)), strata, self._count(truth)
+            ),
         }
 
     def _ranking(self, truth: NDArray[np.bool_], scores: NDArray) -> tuple[NDArray, NDArray]:
