@@ -97,9 +97,9 @@ def _notes(evidence: Evidence) -> Iterator[str]:
     if evidence.metadata.synthetic:
         yield "The model was trained on generated scenes, and is for demonstration only."
     if pictures := sum(frame.own.result.source == "rendering" for frame in evidence.frames):
-        yield f"{pictures} test images are pictures, and were inverted first. Temperatures would be more exact."
+        yield f"{pictures} test images are pictures, and were inverted. Temperatures would be more exact."
     trials = evidence.observer.trials
     if stated := [*dict.fromkeys(trial.site.palette.name for trial in trials if trial.site.palette)]:
-        yield f"Pictures in {some(stated, 4)} were given --site-palette. Sites that send them must give it too."
+        yield f"Pictures in {some(stated, 4)} were given --site-palette. Sites must give it too."
     if evidence.metadata.recipe.scaling.range:
         yield "The model has a fixed range, so pictures were given --site-range. Sites must give it too."

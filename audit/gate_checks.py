@@ -9,6 +9,7 @@ import numpy as np
 
 from ..thermal.labels import class_key
 from ..thermal.palettes import PAPER_PALETTES
+from ..thermal.repair import Reason
 from .gate_evidence import Evidence
 from .gate_schema import Check, Status, Unguarded
 from .policy import Policy
@@ -84,6 +85,7 @@ class Judge:
         else:
             remedy = f"{_train_on(trial.drawing.palette.name)}, or have sites send temperatures."
             lossy = f"{remedy} Training with --augment also helps." if trial.drawing.quality else remedy
+        why_withheld = _why_withheld([result for result in results if result]) or remedy
         yield self._check(
             trial.name,
             "flagged",
@@ -96,7 +98,7 @@ class Judge:
             trial.name,
             "withheld",
             evidence.sample.mean(withheld),
-            f"Too many such pictures get no prediction. {_why_withheld(list(filter(None, results))) or remedy}",
+            f"Too many such pictures get no prediction. {why_withheld}",
             evidence.counts() | {"withheld": int(withheld.sum())},
             at_most=policy.max_withheld,
         )
@@ -179,7 +181,7 @@ def _train_on(palette: str) -> str:
 
 def _why_withheld(results: Sequence[Result]) -> str:
     """The commonest reason, and its remedy."""
-    reasons = Counter(result.reasons[0] for result in results if result.verdict == "unknown")
+    reasons = Counter[Reason](result.reasons[0] for result in results if result.verdict == "unknown")
     return "".join(
         f"The guard takes {count} to be {FINDINGS[reason]}. {REMEDIES[reason]}"
         for reason, count in reasons.most_common(1)

@@ -74,9 +74,9 @@ def _training_frames(evidence: Evidence, policy: Policy) -> Check:
         return _unchecked(
             name,
             policy,
-            f"The model was adopted, and knows only its {len(known.digests)} reference frames. None of those is "
-            "in the test set, but other training frames may be. If the reference was all of them, adopt it "
-            "with --reference-is-complete.",
+            f"The model was adopted, and knows only its {len(known.digests)} reference frames. None of "
+            "those is in the test set, but other training frames may be. If the reference was all of them, "
+            "adopt it with --reference-is-complete.",
         )
     remedy = "" if known.complete else ", and adopt it with only training frames as --reference"
     kind = "training" if known.complete else "reference"

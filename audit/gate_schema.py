@@ -19,7 +19,7 @@ class Check(Record):
     interval: Interval | None = Field(default=None, description="95%, by subject.")
     at_least: int | float | None = None
     at_most: int | float | None = None
-    counts: dict[str, int] = {}
+    counts: dict[str, int] = Field(default={})
     message: str | None = Field(default=None, description="Unless it passed: the cause, then the remedy.")
 
     @property

@@ -3,7 +3,7 @@
 import tomllib
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -44,7 +44,7 @@ class Policy(BaseModel):
         return self._checked(self.model_dump() | {"max_auroc_drop": limit}, "--max-auroc-drop")
 
     @classmethod
-    def _checked(cls, values: dict[str, object], source: str) -> Self:
+    def _checked(cls, values: dict[str, Any], source: str) -> Self:
         for key in values:
             if key not in cls.model_fields:
                 meant = get_close_matches(key, cls.model_fields, n=1) or cls.model_fields

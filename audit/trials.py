@@ -36,7 +36,7 @@ class Trial:
 
 
 def trials_for(metadata: Metadata, site_palette: Palette | None = None) -> list[Trial]:
-    """The five, Black Hot and the site's as PNG and as JPEG; the model's own with an overlay, and on a wider span."""
+    """The five, Black Hot and the site's as PNG and JPEG; its own with an overlay, and on a wider span."""
     own, fixed = metadata.recipe.palette, metadata.recipe.scaling.range
     palettes = {name: get_palette(name) for name in (*PAPER_PALETTES, "black_hot")}
     if site_palette:

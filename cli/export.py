@@ -1,24 +1,147 @@
 """export-palette"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
+from ..thermal.errors import PaletteAuditError
 from . import shared
+
+_FOR_A_RUN = ("source", "out", "int8", "max_drift")
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
 
 
 def export_palette(
-    source: Annotated[Path, typer.Argument(metavar="RUN", help="The --out folder of train-palette.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to add the model files to.")],
+    context: typer.Context,
+    source: Annotated[
+        Path, typer.Argument(metavar="RUN|THEIRS", help="A run of train-palette, or a model to adopt.")
+    ],
+    out: Annotated[Path, _option("DIR|M.onnx", "A folder for a run's models; a file for an adopted one.")],
+    int8: Annotated[bool, typer.Option("--int8", help="Quantise, for speed on a CPU.")] = False,
+    max_drift: Annotated[
+        float, _option("X", "The share of decisions that int8 may change, and the mean shift in probability.")
+    ] = 0.05,
+    palette: Annotated[str | None, _option("NAME|FILE", "To adopt: the palette it was trained on.")] = None,
+    classes: Annotated[str | None, _option("A,B", "To adopt: in the order of its outputs.")] = None,
+    reference: Annotated[Path | None, _option("DIR", "To adopt: frames that it was trained on.")] = None,
+    channels: Annotated[Literal["rgb", "bgr"] | None, typer.Option(help="The order that it takes.")] = None,
+    normalize: Annotated[
+        str | None, _option("HOW", "imagenet, 0:1, -1:1, 0:255, caffe, or MEAN/STD for values of 0 to 1.")
+    ] = None,
+    size: Annotated[str | None, _option("ROWSxCOLUMNS", "Where its graph does not fix it.")] = None,
+    layout: Annotated[
+        Literal["nchw", "nhwc"] | None, typer.Option(help="Where its graph does not show it.")
+    ] = None,
+    output: Annotated[
+        Literal["logits", "probabilities"] | None, typer.Option(help="Where its graph does not show it.")
+    ] = None,
+    output_name: Annotated[str | None, _option("NAME", "Which of several outputs gives the class.")] = None,
+    output_class: Annotated[
+        str | None, _option("CLASS", "The class that a single output is high for.")
+    ] = None,
+    arch: Annotated[str | None, _option("NAME", "A state dict's torchvision or timm network.")] = None,
+    transform_input: Annotated[
+        bool | None, typer.Option(help="torchvision's Inception setting, which a state dict lacks.")
+    ] = None,
+    positive: shared.Positive = None,
+    threshold: Annotated[float, _option("P", "From this probability on, the class is positive.")] = 0.5,
+    fixed_range: shared.FixedRange = None,
+    background: shared.Background = "auto",
+    labels: shared.Labels = None,
+    subject_pattern: shared.SubjectPattern = None,
+    reference_is_complete: Annotated[
+        bool, typer.Option("--reference-is-complete", help="The reference is all that it was trained on.")
+    ] = False,
+    site_palette: shared.SitePalette = None,
+    site_range: shared.SiteRange = None,
+    units: shared.Units = None,
 ) -> int:
-    """Write self-contained ONNX model files that carry their palette."""
-    from ..export.run import export_run
+    """Write self-contained ONNX files that carry their palette.
 
-    with shared.progress_display() as progress:
-        paths = export_run(source, out, progress)
-    print(*paths, sep="\n")
+    A run needs only --out. The options from --palette on adopt someone else's ONNX file or state dict.
+    """
+    given = {p.name: p.opts[0] for p in context.command.params if context.params[str(p.name)] != p.default}
+    if not source.exists():
+        raise PaletteAuditError(f"There is no file or folder {source}. Give a run, or a model to adopt.")
+    if not 0 <= max_drift <= 1 or ("max_drift" in given and not int8):
+        raise PaletteAuditError("--max-drift is a limit on int8. Give it from 0 to 1, and with --int8.")
+    from ..export.modelfile import Int8
+
+    quantise = Int8(max_drift) if int8 else None
+    if source.is_dir():
+        if stray := [option for name, option in given.items() if name not in _FOR_A_RUN]:
+            raise PaletteAuditError(
+                f"{stray[0]} is for adopting a file, and {source} is a folder. Leave it out."
+            )
+        from ..export.run import export_run
+
+        with shared.progress_display() as progress:
+            paths = export_run(source, out, progress, quantise)
+    elif not (palette and classes and reference):
+        missing = ", ".join(f"--{name}" for name in ("palette", "classes", "reference") if name not in given)
+        raise PaletteAuditError(
+            f"Adopting {source} needs {missing or 'values for its options'}. Give those, or the folder of a run."
+        )
+    else:
+        from ..export.adopt import adopt
+        from ..export.description import Description, parse_size
+        from ..thermal.recipe import parse_range
+        from ..thermal.site import Site
+
+        description = Description(
+            channels=channels,
+            normalize=normalize,
+            size=parse_size(size) if size else None,
+            layout=layout,
+            output=output,
+            output_name=output_name,
+            output_class=output_class,
+            arch=arch,
+            transform_input=transform_input,
+        )
+        with shared.progress_display() as progress:
+            path = adopt(
+                source,
+                out,
+                palette=palette,
+                classes=shared.comma_list(classes),
+                reference=reference,
+                description=description,
+                positive=positive,
+                threshold=threshold,
+                span=parse_range(fixed_range) if fixed_range else None,
+                background=shared.parse_background(background),
+                labels=labels,
+                subject_pattern=subject_pattern,
+                reference_is_complete=reference_is_complete,
+                site=Site.parse(site_palette, site_range, units),
+                int8=quantise,
+                progress=progress,
+                remark=shared.say,
+            )
+        paths = [path]
+    _show(paths)
     return shared.ALL_WELL
+
+
+def _show(paths: list[Path]) -> None:
+    """Only the paths go to stdout, so that a script can take them."""
+    from ..models.model import Model
+
+    for path in paths:
+        model = Model.load(path, device="cpu")
+        if drift := model.metadata.drift:
+            shared.say(f"{path.name}: against fp32, {drift}.")
+        if not model.has_attention:
+            shared.say(
+                f"{path.name} has no attention: Grad-CAM is exact in a graph only where average pooling and "
+                "linear layers are all that follows the last feature map."
+            )
+        print(path)
 
 
 def main() -> None:

@@ -1,73 +1,121 @@
-"""Wrap a classifier's graph in our input and outputs."""
+"""Wrap a classifier's graph in our input and outputs.
+
+Only operators that mean the same in every opset from 13 on are used, so that a graph keeps the opset it came with.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import ArrayLike, DTypeLike
 from onnx import TensorProto, helper, numpy_helper
 
 from ..models.convention import Convention
+from .core import Core
+from .head import PooledHead, pooled_head
+from .onnx_edit import copy_of, declare, dtype_of, rename, replace_all
 
-_THEIRS = "core/"
+_OURS = "palette_audit/"
+_OUTPUT_SHAPES = {"probabilities": [2], "attention": [2, "h", "w"]}
 
 
-def wrap(core: onnx.ModelProto, convention: Convention, size: tuple[int, int]) -> onnx.ModelProto:
-    """uint8 `image` in; `probabilities` out, and `attention` where it can be exact."""
-    model = onnx.compose.add_prefix(core, _THEIRS, inplace=True)
-    graph = model.graph
-    first, logits = graph.input[0].name, graph.output[0].name
+@dataclass
+class _Builder:
+    """Adds nodes to a graph. An input that is not a name becomes a constant."""
 
-    def constant(name: str, values: object, dtype: type = np.float32) -> str:
-        graph.initializer.append(numpy_helper.from_array(np.asarray(values, dtype=dtype), name))
+    graph: onnx.GraphProto
+    nodes: list[onnx.NodeProto] = field(default_factory=list)
+
+    def __call__(self, operator: str, *inputs: Any, out: str | None = None, **options: Any) -> str:
+        name = f"{_OURS}{operator}_{len(self.nodes)}"
+        names = [x if isinstance(x, str) else self._constant(f"{name}_{n}", x) for n, x in enumerate(inputs)]
+        self.nodes.append(helper.make_node(operator, names, [out or name], name, **options))
+        return out or name
+
+    def _constant(self, name: str, values: ArrayLike) -> str:
+        self.graph.initializer.append(numpy_helper.from_array(np.asarray(values), name))
         return name
 
-    mean, std = (np.reshape(values, (3, 1, 1)) * 255 for values in (convention.mean, convention.std))
-    order = [2, 1, 0] if convention.channels == "bgr" else [0, 1, 2]
-    before = [
-        helper.make_node("Gather", ["image", constant("channels", order, np.int64)], ["ordered"], axis=1),
-        helper.make_node("Cast", ["ordered"], ["pixels"], to=TensorProto.FLOAT),
-        helper.make_node("Sub", ["pixels", constant("mean", mean)], ["centred"]),
-        helper.make_node("Mul", ["centred", constant("per_std", 1 / std)], [first]),
-    ]
-    after = [helper.make_node("Softmax", [logits], ["probabilities"], axis=1)]
-    outputs = [helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["N", 2])]
-    if head := _pooled_head(graph, logits):
-        maps, weights = head
-        axes = constant("space", [2, 3], np.int64)
-        after += [
-            helper.make_node("Conv", [maps, constant("class_weights", weights[..., None, None])], ["cam"]),
-            helper.make_node("Relu", ["cam"], ["evidence"]),
-            helper.make_node("ReduceMin", ["evidence", axes], ["least"]),
-            helper.make_node("Sub", ["evidence", "least"], ["raised"]),
-            helper.make_node("ReduceMax", ["raised", axes], ["most"]),
-            helper.make_node("Add", ["most", constant("epsilon", 1e-7)], ["range"]),
-            helper.make_node("Div", ["raised", "range"], ["attention"]),
-        ]
-        outputs.append(helper.make_tensor_value_info("attention", TensorProto.FLOAT, ["N", 2, "h", "w"]))
+    def cast(self, value: str, dtype: DTypeLike = np.float32, out: str | None = None) -> str:
+        return self("Cast", value, out=out, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
-    nodes = [*before, *graph.node, *after]
-    for field in ("node", "input", "output"):
-        graph.ClearField(field)
-    graph.node.extend(nodes)
-    graph.input.append(helper.make_tensor_value_info("image", TensorProto.UINT8, ["N", 3, *size]))
+
+def wrap(core: Core) -> onnx.ModelProto:
+    """uint8 `image` in; `probabilities` out, and `attention` where it can be exact."""
+    model, batch, size = copy_of(core.proto), core.batch, core.size
+    graph = model.graph
+    rename(graph, {name: f"{_OURS}their_{name}" for name in ("image", *_OUTPUT_SHAPES)})
+    head, add = pooled_head(model), _Builder(graph)
+    _normalise(add, core, graph.input[0])
+    add.nodes += graph.node
+    _probabilities(add, core.convention, graph.output[0].name, core.width)
+    if head:
+        _attention(add, head)
+    outputs = dict(list(_OUTPUT_SHAPES.items())[: 2 if head else 1])
+
+    replace_all(graph.node, add.nodes)
+    del graph.value_info[:]
+    _declare_ends(graph, batch or "N", size, outputs)
+    if batch:
+        _one_at_a_time(graph, batch, size, outputs)
     graph.input[0].type.denotation = "IMAGE"
-    graph.output.extend(outputs)
     return model
 
 
-def _pooled_head(graph: onnx.GraphProto, logits: str) -> tuple[str, np.ndarray] | None:
-    """The last feature map and the `[classes, channels]` weights, if only pooling lies between them.
+def _normalise(add: _Builder, core: Core, theirs: onnx.ValueInfoProto) -> None:
+    convention, channels, last = core.convention, core.channels, core.convention.layout == "nhwc"
+    order = ([2, 1, 0] if convention.channels == "bgr" else [0, 1, 2])[:channels]
+    mean, std = (np.reshape(each, (3, 1, 1))[:channels] * 255 for each in (convention.mean, convention.std))
+    pixels = add.cast(add("Gather", "image", np.array(order, np.int64), axis=1))
+    pixels = add("Div", add("Sub", pixels, mean.astype(np.float32)), std.astype(np.float32))
+    add.cast(add("Transpose", pixels, perm=[0, 2, 3, 1]) if last else pixels, dtype_of(theirs), theirs.name)
 
-    The gradient of a logit is then its weights at every position, so Grad-CAM needs no backward pass.
-    """
-    maker = {output: node for node in graph.node for output in node.output}
-    constants = {tensor.name: tensor for tensor in graph.initializer}
-    linear = maker[logits]
-    if linear.op_type != "Gemm" or linear.input[1] not in constants:
-        return None
-    node = maker.get(linear.input[0])
-    while node and node.op_type in ("Flatten", "Reshape", "Identity", "Dropout"):
-        node = maker.get(node.input[0])
-    if not node or node.op_type != "GlobalAveragePool":
-        return None
-    weights = numpy_helper.to_array(constants[linear.input[1]])
-    transposed = any(attribute.name == "transB" and attribute.i for attribute in linear.attribute)
-    return node.input[0], weights if transposed else weights.T
+
+def _probabilities(add: _Builder, convention: Convention, theirs: str, width: int) -> None:
+    scores = add("Reshape", add.cast(theirs), np.array([-1, width], np.int64))
+    if convention.output == "logits":
+        scores = add("Softmax", scores, axis=1) if width == 2 else add("Sigmoid", scores)
+    both = [scores] if width == 2 else [add("Sub", np.float32(1), scores), scores]
+    add("Concat", *both, out="probabilities", axis=1)
+
+
+def _attention(add: _Builder, head: PooledHead) -> None:
+    """Grad-CAM for each class, from 0 to 1. What lowers a single logit is evidence for the first class."""
+    weights = head.weights if len(head.weights) == 2 else np.concatenate([-head.weights, head.weights])
+    maps = add.cast(head.maps)
+    maps = add("Transpose", maps, perm=[0, 3, 1, 2]) if head.channels_last else maps
+    evidence = add("Relu", add("Conv", maps, weights[..., None, None].astype(np.float32)))
+    raised = add("Add", evidence, add("GlobalMaxPool", add("Neg", evidence)))
+    add("Div", raised, add("Add", add("GlobalMaxPool", raised), np.float32(1e-7)), out="attention")
+
+
+def _declare_ends(graph: onnx.GraphProto, batch: int | str, size: tuple[int, int], outputs: dict) -> None:
+    declared = (helper.make_tensor_value_info(n, TensorProto.FLOAT, [batch, *s]) for n, s in outputs.items())
+    replace_all(graph.input, [helper.make_tensor_value_info("image", TensorProto.UINT8, [batch, 3, *size])])
+    replace_all(graph.output, list(declared))
+
+
+def _one_at_a_time(graph: onnx.GraphProto, batch: int, size: tuple[int, int], outputs: dict) -> None:
+    """Put a graph that takes exactly `batch` images in a loop, where each image fills a batch by itself."""
+    body = onnx.GraphProto()
+    body.CopyFrom(graph)
+    graph.Clear()
+    graph.name = body.name
+    _declare_ends(graph, "N", size, outputs)
+
+    inside = {name: f"{_OURS}batch_{name}" for name in ("image", *outputs)}
+    rename(body, inside)
+    add, whole = _Builder(body, list(body.node)), len(body.node)
+    body.input[0].name = f"{_OURS}one_image"
+    declare(body.input[0], [3, *size])
+    alone = add("Reshape", body.input[0].name, np.array([1, 3, *size], np.int64))
+    add("Concat", *[alone] * batch, out=inside["image"], axis=0)
+    add.nodes = add.nodes[whole:] + add.nodes[:whole]
+    for value, shape in zip(body.output, outputs.values(), strict=True):
+        value.name = add("Gather", value.name, np.int64(0), axis=0)
+        declare(value, shape)
+    replace_all(body.node, add.nodes)
+    graph.node.append(
+        helper.make_node("Scan", ["image"], list(outputs), f"{_OURS}Scan", body=body, num_scan_inputs=1)
+    )

@@ -1,6 +1,5 @@
 """Export each checkpoint of a training run."""
 
-import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -13,40 +12,56 @@ from ..models.networks import to_onnx
 from ..thermal.errors import PaletteAuditError
 from ..thermal.parallel import Progress, quietly
 from ..thermal.recipe import Levels
-from .graph import wrap
-from .modelfile import CHECKED_FRAMES, check_against, serialised, write_model
+from .core import Core
+from .modelfile import Int8, checked_tensors, file_digest, write_model
 
 
-def export_run(run: str | Path, out: str | Path, progress: Progress = quietly) -> list[Path]:
-    """Add one model file a checkpoint to the folder `out`. A file that is there already is never replaced."""
+def export_run(
+    run: str | Path, out: str | Path, progress: Progress = quietly, int8: Int8 | None = None
+) -> list[Path]:
+    """Add one model file a checkpoint to the folder `out`. A file that is there already is never replaced.
+
+    A checkpoint that is refused does not keep the others from being written.
+    """
     run, out = Path(run), Path(out)
     checkpoints = sorted((run / CHECKPOINTS).glob("*.pt"))
     if not checkpoints:
         raise PaletteAuditError(f"{run} has no checkpoints. Give the --out folder of train-palette.")
+    if out.suffix == ".onnx" or out.is_file():
+        raise PaletteAuditError(f"A run becomes one file a checkpoint. Give a folder as --out, not {out}.")
     frames = load_frames(run)
-    targets = {checkpoint: out / f"{checkpoint.stem}.onnx" for checkpoint in checkpoints}
+    targets = {each: out / f"{each.stem}{'.int8' if int8 else ''}.onnx" for each in checkpoints}
     for checkpoint, target in targets.items():
-        if target.exists() and Model.load(target, device="cpu").metadata.source_digest != _digest(checkpoint):
+        if target.exists() and _source_of(target) != file_digest(checkpoint):
             raise PaletteAuditError(f"{target} is another model. Remove it, or give another --out.")
+    refusals = []
     for done, (checkpoint, target) in enumerate(targets.items()):
         progress("Exporting", done, len(targets))
-        if not target.exists():
-            export_checkpoint(Checkpoint.load(checkpoint), _digest(checkpoint), frames, target)
+        try:
+            if not target.exists():
+                export_checkpoint(Checkpoint.load(checkpoint), file_digest(checkpoint), frames, target, int8)
+        except PaletteAuditError as error:
+            refusals.append(error)
+    if refusals:
+        written = len(targets) - len(refusals)
+        tally = f" {written} of {len(targets)} models are in {out}." if len(targets) > 1 else ""
+        raise PaletteAuditError(f"{refusals[0]}{tally}") from refusals[0]
     return list(targets.values())
 
 
-def export_checkpoint(checkpoint: Checkpoint, digest: str | None, frames: list[Levels], path: Path) -> None:
-    network, recipe = checkpoint.network, checkpoint.metadata.recipe
+def export_checkpoint(
+    checkpoint: Checkpoint, digest: str | None, frames: list[Levels], path: Path, int8: Int8 | None = None
+) -> None:
+    network, size = checkpoint.network, checkpoint.metadata.recipe.size
     metadata = checkpoint.metadata.model_copy(update={"source_digest": digest})
-    graph = wrap(onnx.load_from_string(to_onnx(network.core, recipe.size)), network.convention, recipe.size)
-    model = Model(serialised(graph, metadata), str(path), device="cpu")
-    tensors = [recipe.tensor(levels) for levels in frames[:CHECKED_FRAMES]]
+    core = Core(onnx.load_from_string(to_onnx(network.core, size)), network.convention, size)
     with torch.no_grad():
-        expected = network(torch.from_numpy(np.stack(tensors))).softmax(dim=1).numpy()
-    check_against(model, tensors, expected[:, metadata.classes.index(metadata.positive)])
-    write_model(graph, model, frames, path)
+        expected = network(torch.from_numpy(np.stack(checked_tensors(frames, metadata)))).softmax(dim=1)
+    write_model(core, metadata, frames, expected.numpy(), path, int8)
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _source_of(model: Path) -> str | None:
+    try:
+        return Model.load(model, device="cpu").metadata.source_digest
+    except PaletteAuditError:
+        return None

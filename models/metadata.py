@@ -64,6 +64,12 @@ class Drift(_Frozen):
     mean_shift: float
     largest_shift: float
 
+    def __str__(self) -> str:
+        return (
+            f"on {self.images} frames int8 changed {self.changed:.1%} of decisions, and moved probabilities "
+            f"by {self.mean_shift:.3f} on average and {self.largest_shift:.3f} at most"
+        )
+
 
 class Metadata(_Frozen):
     format: int = FORMAT
