@@ -2,17 +2,19 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterable, Sequence
 
-from charset_normalizer import from_bytes
-
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 _FORMULA = r"(?=\s*[=+\-@]|[\t\r])"
 
 
 def decode(data: bytes) -> str:
-    return str(from_bytes(data, steps=1, threshold=1.0, cp_isolation=_ENCODINGS).best() or "")
+    """Unicode in any of its encodings, or else Windows' Western one."""
+    from bs4 import UnicodeDammit
+
+    # The order is fixed: guessing from statistics misreads rows of ℃ and short labels files.
+    return UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252", "latin-1"]).unicode_markup or ""
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
