@@ -82,9 +82,9 @@ def export_palette(
         with shared.progress_display() as progress:
             paths = export_run(source, out, progress, quantise)
     elif not (palette and classes and reference):
-        missing = ", ".join(f"--{name}" for name in ("palette", "classes", "reference") if name not in given)
+        missing = ", ".join(f"--{n}" for n in ("palette", "classes", "reference") if not context.params[n])
         raise PaletteAuditError(
-            f"Adopting {source} needs {missing or 'values for its options'}. Give those, or the folder of a run."
+            f"Adopting {source} needs {missing}. Give those, or else the folder of a run."
         )
     else:
         from ..export.adopt import adopt

@@ -71,8 +71,8 @@ def adopt(
         raise PaletteAuditError(
             f"{source} takes one channel, which {own.name} does not fit. Give a grey --palette."
         )
-    blank = _scores(original, [np.zeros((3, *core.size), np.uint8)], source)
-    core = replace(core, width=blank.shape[1])
+    noise = np.random.default_rng(0).integers(256, size=(3, *core.size), dtype=np.uint8)
+    core = replace(core, width=_scores(original, [noise], source).shape[1])
     ordered = _in_output_order(classes, positive, core.width, said.output_class, source)
 
     entries = _reference(Path(reference), Path(labels) if labels else None, subject_pattern, classes)

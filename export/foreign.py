@@ -129,6 +129,10 @@ def _class_output(graph: onnx.GraphProto, name: str | None, file: Path) -> onnx.
     chosen = [value for value in graph.output if value.name == name] if name else fitting or graph.output
     if len(chosen) != 1:
         ask(file, [f"--output-name, as one of {some([value.name for value in graph.output], 8)}"])
+    if chosen[0].type.tensor_type.elem_type not in _FLOATS:
+        raise PaletteAuditError(
+            f"{file} gives a label as {chosen[0].name}. Export its logits or probabilities."
+        )
     return chosen[0]
 
 

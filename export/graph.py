@@ -1,6 +1,6 @@
 """Wrap a classifier's graph in our input and outputs.
 
-Only operators that mean the same in every opset from 13 on are used, so that a graph keeps the opset it came with.
+The operators used here mean the same in every opset from 13 on, so that a graph can keep its own.
 """
 
 from dataclasses import dataclass, field

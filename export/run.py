@@ -1,12 +1,13 @@
 """Export each checkpoint of a training run."""
 
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 import onnx
 import torch
 
-from ..models.checkpoint import CHECKPOINTS, Checkpoint, load_frames
+from ..models.checkpoint import CHECKPOINTS, FRAMES, Checkpoint, load_frames
 from ..models.model import Model
 from ..models.networks import to_onnx
 from ..thermal.errors import PaletteAuditError
@@ -29,7 +30,10 @@ def export_run(
         raise PaletteAuditError(f"{run} has no checkpoints. Give the --out folder of train-palette.")
     if out.suffix == ".onnx" or out.is_file():
         raise PaletteAuditError(f"A run becomes one file a checkpoint. Give a folder as --out, not {out}.")
-    frames = load_frames(run)
+    try:
+        frames = load_frames(run)
+    except (ValueError, EOFError, BadZipFile) as error:
+        raise PaletteAuditError(f"{run / FRAMES} is damaged. Copy the whole run again.") from error
     targets = {each: out / f"{each.stem}{'.int8' if int8 else ''}.onnx" for each in checkpoints}
     for checkpoint, target in targets.items():
         if target.exists() and _source_of(target) != file_digest(checkpoint):

@@ -1,0 +1,19 @@
+# Add to .gitlab-ci.yml. requirements.txt pins palette-audit.
+palette-gate:
+  stage: test
+  image: python:3.12-slim
+  # Patients' frames belong on a runner of your own, and not in the repository.
+  tags: [clinical-data]
+  variables:
+    HELD_OUT: /data/thermal/held-out
+  script:
+    - pip install -r requirements.txt
+    - >-
+      gate-palette models/candidate.onnx "$HELD_OUT"
+      --labels "$HELD_OUT/labels.csv" --trained-on "$HELD_OUT/trained_on.csv"
+      --baseline models/released.onnx --policy gate.toml --out gate
+  artifacts:
+    when: always
+    paths: [gate/]
+    reports:
+      junit: gate/junit.xml
