@@ -45,8 +45,11 @@ def read_labels(file: Path, required: tuple[str, ...]) -> list[Row]:
         reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
         try:
             for cells in reader:
-                columns = _columns(cells)
+                keys = _keys(cells)
+                columns = _columns(keys)
                 if all(name in columns for name in required):
+                    if twice := [name for name, at in columns.items() if keys.count(keys[at]) > 1]:
+                        raise PaletteAuditError(f"{file} has two columns named {twice[0]}. Remove one.")
                     lines = ((reader.line_num, row) for row in reader if "".join(row).strip())
                     return [_row(file, n, row, columns, len(cells)) for n, row in lines if not _remark(row)]
                 if reader.line_num > 50:
@@ -68,14 +71,17 @@ def _first_sheet(file: Path, data: bytes) -> str:
         raise PaletteAuditError(f"{file} is no workbook that we can read. Save it as CSV.") from error
 
 
-def _columns(cells: list[str]) -> dict[str, int]:
-    keys = [re.sub(r"[\W_]+", "", folded(cell)) for cell in cells]
+def _keys(cells: list[str]) -> list[str]:
+    return [re.sub(r"[\W_]+", "", folded(cell)) for cell in cells]
+
+
+def _columns(keys: list[str]) -> dict[str, int]:
     places = {name: [keys.index(w) for w in words if w in keys] for name, words in _HEADINGS.items()}
     return {name: found[0] for name, found in places.items() if found}
 
 
 def _remark(cells: list[str]) -> bool:
-    return cells[0].startswith("#") and not "".join(cells[1:]).strip()
+    return cells[0].startswith(("#", "```")) and not "".join(cells[1:]).strip()
 
 
 def _row(file: Path, line: int, cells: list[str], columns: dict[str, int], width: int) -> Row:

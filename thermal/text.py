@@ -14,7 +14,10 @@ def decode(data: bytes) -> str:
     from bs4 import UnicodeDammit
 
     # The order is fixed: guessing from statistics misreads rows of ℃ and short labels files.
-    return UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252", "latin-1"]).unicode_markup or ""
+    return (
+        UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252", "latin-1"]).unicode_markup
+        or ""
+    )
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

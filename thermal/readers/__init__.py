@@ -62,9 +62,11 @@ def read_frames(source: Source, units: Unit | None = None) -> Iterator[Frame]:
         raise
     except PaletteAuditError:
         raise
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise UnreadableError(f"it cannot be opened ({brief(error)}). Check its path and rights.") from error
     except Exception as error:
+        if isinstance(error, OSError) and error.filename:
+            raise UnreadableError(
+                f"it cannot be opened ({brief(error)}). Check its path and rights."
+            ) from error
         # The decoders raise errors of a dozen unrelated types for damaged files.
         raise damaged(f"it is damaged or cut short ({brief(error)})") from error
 

@@ -171,6 +171,7 @@ def _counts(record: bytes) -> NDArray[np.uint16]:
         from imagecodecs import png_decode
 
         _check_declared((rows, columns), struct.unpack_from(">2I", payload, 16)[::-1])
+        pictures.check_png(payload)
         counts = png_decode(payload)
         # PNG is big-endian, but most cameras put their own byte order into it. Software that saves the
         # file again may not, and the wrong order is far rougher than any scene.
@@ -179,6 +180,9 @@ def _counts(record: bytes) -> NDArray[np.uint16]:
     elif payload.startswith(b"\xff\xd8\xff") and b"\xff\xf7" in payload[:64]:
         from imagecodecs import jpegls_decode
 
+        # The decoder spins for many seconds on a stream that lacks its end.
+        if b"\xff\xd9" not in payload:
+            raise damaged("its sensor data is damaged or cut short")
         start_of_frame = payload.index(b"\xff\xf7")
         _check_declared((rows, columns), struct.unpack_from(">2H", payload, start_of_frame + 5))
         counts = jpegls_decode(payload, out=np.empty((rows, columns), dtype=np.uint16))
@@ -201,8 +205,9 @@ def _check_declared(declared: tuple[int, ...], found: tuple[int, ...]) -> None:
 
 def _palettes(record: bytes) -> tuple[Palette, ...]:
     """The stored Y, Cr, Cb table in limited and in full range; the file does not say which was used."""
-    count = struct.unpack_from(f"{_byte_order(record)}H", record)[0] if len(record) > 112 else 0
-    if not 16 <= count <= 4096 or len(record) < 112 + 3 * count:
+    room = min(4096, (len(record) - 112) // 3)
+    counts = (int.from_bytes(record[:2], order) for order in ("little", "big"))
+    if not (count := next((count for count in counts if 16 <= count <= room), 0)):
         return ()
     name = "flir_" + record[80:112].split(b"\0")[0].decode("latin-1")
     y, cr, cb = (np.frombuffer(record, np.uint8, 3 * count, 112).reshape(count, 3) - [0.0, 128.0, 128.0]).T

@@ -2,9 +2,8 @@
 
 import re
 from bisect import bisect
-from collections import Counter
 from dataclasses import dataclass
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, groupby, islice, pairwise
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from .numbers import NO_VALUE, split
 _SUFFIX = "(?: |\u00a0)?(?:(?:°|º) ?[CFK]|[CFK]|℃|℉)".encode()
 _NUMBER = re.compile(rb'[ "]*[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?(%b)?[ "]*' % _SUFFIX)
 _FILLER = b' \t,;|"'
+_COMMENT = re.compile(rb"#[\s\d]")  # Not #DIV/0!, which stands where a number should.
 _WORD = re.compile(rb'["# ]*[A-Za-z\x80-\xff]')
 _FRAME_TITLE = re.compile(rb'["# ]*(?:frame|time|(?:[^\d,;\t|]{2,30})\d)', re.IGNORECASE)
 _GLANCE = 12
@@ -44,7 +44,7 @@ def is_number(cell: bytes) -> bool:
 
 def is_value(cell: bytes) -> bool:
     """A number, or one of the ways to write that there is none."""
-    word = cell.strip(b' "').removeprefix(b"-")
+    word = cell.strip(b' "').lstrip(b"+-")
     return not word or word in NO_VALUE or is_number(cell)
 
 
@@ -54,16 +54,16 @@ def find_layout(lines: list[bytes]) -> Layout:
         lines, sample = [_unquote(line) for line in lines], _unquote(sample)
     separator = _separator(sample)
     if separator == b" ":
-        lines = [line.replace(b"\t", b" ") for line in lines]
+        lines, sample = [line.replace(b"\t", b" ") for line in lines], sample.replace(b"\t", b" ")
     suffixes = re.findall(rb"\d(%b)(?![A-Za-z\d])" % _SUFFIX, sample.strip(_FILLER)[:200])
     suffix = suffixes[-1] if len(suffixes) >= 4 else b""
     if suffix:
         unit = suffix.replace(b" ", b"") if separator == b" " else suffix + b" "
         lines, sample = [line.translate(None, unit) for line in lines], sample.translate(None, unit)
-    columns = len(split(sample, separator))
+    columns = _columns(lines, sample, separator)
     first, end = _extent(lines, separator, columns)
     _refuse_table(lines[:first], lines[first], separator, columns)
-    masked = separator != b" " and _is_masked(lines[first:end], separator)
+    masked = _is_masked(lines[first:end], separator)
     if masked:  # Rows of nothing but background belong to the frame.
         while first and _is_blank(lines[first - 1]) and separator in lines[first - 1]:
             first -= 1
@@ -84,7 +84,7 @@ def _sample(lines: list[bytes]) -> bytes:
     ends = list(accumulate(map(len, lines)))
     if not ends or not ends[-1]:
         raise _no_matrix()
-    spread = [lines[bisect(ends, ends[-1] * eighth // 8)] for eighth in range(2, 8)]
+    spread = [lines[bisect(ends, ends[-1] * part // 16)] for part in (3, 6, 8, 10, 13, 15)]
     return max(spread, key=lambda line: len(line) - len(line.translate(None, b"0123456789")))
 
 
@@ -104,21 +104,28 @@ def _separator(sample: bytes) -> bytes:
     return b" " if b"," not in sample or spaced > len(words) / 2 else b","
 
 
+def _columns(lines: list[bytes], sample: bytes, separator: bytes) -> int:
+    """The sample's width, unless it is one overlong row between two that agree."""
+    at = lines.index(sample)
+    above, own, below = (len(split(lines[n % len(lines)], separator)) for n in (at - 1, at, at + 1))
+    return above if above == below >= MIN_SIDE else own
+
+
 def _is_blank(line: bytes) -> bool:
     return not line[:1].isdigit() and not line.lstrip(_FILLER)
 
 
 def _filled(line: bytes, separator: bytes) -> list[bytes]:
     """The first few cells that hold anything."""
-    cells = split(line.lstrip(separator + b' "'), separator, _GLANCE)[:_GLANCE]
-    return [cell for cell in cells if cell.strip(b' "')]
+    cells = re.finditer(rb'[^%b" ][^%b]*' % (separator, separator), line)
+    return [cell[0] for cell in islice(cells, _GLANCE)]
 
 
 def _is_row(line: bytes, separator: bytes, columns: int) -> bool:
     filled = _filled(line, separator)
     if not filled or len(split(line, separator, columns // 2)) <= columns // 2:
         return False
-    if line.startswith(b"#") and not is_value(filled[0]):
+    if _COMMENT.match(line):
         return False
     if not is_value(filled[0]):
         # A row's name, or a key and its value on a line that a spreadsheet padded to the matrix's width.
@@ -140,6 +147,10 @@ def _extent(lines: list[bytes], separator: bytes, columns: int) -> tuple[int, in
         for order in (places, places[::-1])
     )
     if first is None or last is None:
+        if re.search(rb"(?:\d++[.,]\d++\D{1,8}+){16}", lines[len(lines) // 2][:400]):
+            raise UnreadableError(
+                "its rows of numbers are damaged, or in a layout that we do not know. Save it as CSV."
+            )
         raise _no_matrix()
     if separator != b" " and not _is_masked(lines[first : last + 1], separator):
         # A few numbers on a padded line are a remark, such as the frame's size.
@@ -149,7 +160,8 @@ def _extent(lines: list[bytes], separator: bytes, columns: int) -> tuple[int, in
             first += 1
     if first and _starts_as_row(above := lines[first - 1], separator):
         first -= len(_filled(above, separator)) >= MIN_SIDE
-    while last + 1 < len(lines) and _starts_as_row(lines[last + 1], separator):
+    named = not is_value(split(lines[last], separator, 1)[0])
+    while last + 1 < len(lines) and _starts_as_row(lines[last + 1].split(separator, named)[-1], separator):
         last += 1
     return first, last + 1
 
@@ -166,10 +178,12 @@ def _refuse_table(above: list[bytes], first_row: bytes, separator: bytes, column
 
 
 def _is_masked(lines: list[bytes], separator: bytes) -> bool:
-    """A margin is as wide in every row. A subject's outline is not."""
-    rows = [line for line in lines[:: len(lines) // 64 + 1] if not _is_blank(line)]
-    margins = Counter((len(r) - len(r.lstrip(separator)), len(r) - len(r.rstrip(separator))) for r in rows)
-    return len(margins) > 3 or max(margins.values(), default=0) < len(rows) - 4
+    """A margin leaves as many cells empty in every row. A subject's outline does not."""
+    if separator == b" ":
+        return False
+    rows = [line.translate(None, b' "') for line in lines[:: len(lines) // 16 + 1] if not _is_blank(line)]
+    empty = sorted(row.split(separator).count(b"") if separator * 2 in row else 0 for row in rows)
+    return len(empty) > 2 and empty[-2] - empty[1] > 2
 
 
 def _frames(lines: list[bytes], separator: bytes, columns: int, masked: bool) -> list[list[bytes]]:

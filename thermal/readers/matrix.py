@@ -1,5 +1,6 @@
 """Matrices of temperatures as text, in the layouts that camera software and spreadsheets write."""
 
+import codecs
 import re
 from collections.abc import Iterator
 
@@ -19,6 +20,7 @@ _MAX_LINE_BYTES = 32 * MAX_SIDE
 
 
 def read_matrix(data: bytes, units: Unit | None) -> Iterator[Frame]:
+    data = data.removeprefix(codecs.BOM_UTF8)
     if not data.isascii() or b"\0" in data:
         data = decode(data).removesuffix("\0").encode(errors="replace")
     if b"\0" in data or not data:
@@ -31,7 +33,7 @@ def read_matrix(data: bytes, units: Unit | None) -> Iterator[Frame]:
             f"it is past the limit of {_MAX_LINES:,} lines or {MAX_SIDE:,} columns. "
             "Save each frame as a file of its own, one row of pixels a line."
         )
-    if not data.endswith((b"\n", b"\r")) and _last_cell_is_cut(b" ".join(lines[-20:])[-2000:]):
+    if not data.endswith((b"\n", b"\r")) and _last_cell_is_cut(lines[-20:]):
         raise damaged("its last value is cut short")
     yield from read_lines([line.rstrip(b" \r\x1a") for line in lines], units)
 
@@ -68,7 +70,7 @@ def _values(rows: list[bytes], layout: Layout) -> NDArray[np.float32]:
         raise damaged(f"row {odd[0] + 1} has {widths[odd[0]]} values, the other rows have {usual}")
     check_size(len(rows), usual)
     values = cells.reshape(len(rows), usual)
-    if not layout.masked and np.isnan(values[1]).any() and separator * 2 in rows[1]:
+    if not layout.masked and separator != b" " and np.isnan(values[1]).any() and separator * 2 in rows[1]:
         values = values[:, ~np.isnan(values).all(axis=0)]
         check_size(*values.shape)
     if separator == b"," and b"." not in rows[len(rows) // 2] and _alternates(values):
@@ -101,9 +103,9 @@ def _without_margins(rows: list[bytes], layout: Layout) -> list[bytes]:
 def _numbers_columns(row: bytes, neighbour: bytes, separator: bytes) -> bool:
     """Whether the row holds the columns' numbers or positions. Its outer cells may be corners."""
 
-    def inner(line: bytes) -> NDArray[np.float32]:
+    def inner(line: bytes) -> NDArray[np.floating]:
         cells = split(line.strip(separator), separator, 32)[1:-1]
-        return np.array([_float(cell) for cell in cells], dtype=np.float32)
+        return np.array([_float(cell) for cell in cells])
 
     corner = split(row, separator, 1)[0]
     beside = split(neighbour, separator, 1)[0]
@@ -117,11 +119,12 @@ def _float(cell: bytes) -> float:
         return np.nan
 
 
-def _is_numbering(line: NDArray[np.float32], neighbour: NDArray[np.float32], any_step: bool) -> bool:
+def _is_numbering(line: NDArray[np.floating], neighbour: NDArray[np.floating], any_step: bool) -> bool:
     """Whether it counts up or down while its neighbour does not, as in a smooth ramp it would."""
 
-    def steps_by(values: NDArray[np.float32], step: float) -> bool:
-        return bool((np.abs(np.diff(values) - step) < abs(step) * (0.2 if any_step else 1e-3)).all())
+    def steps_by(values: NDArray[np.floating], step: float) -> bool:
+        error = np.abs(np.diff(values) - step)
+        return len(error) > 0 and bool((error < abs(step) * (0.2 if any_step else 1e-3)).all())
 
     if len(line) < MIN_SIDE - 2:
         return False
@@ -143,14 +146,17 @@ def _alternates(values: NDArray[np.float32]) -> bool:
         return bool(whole * 4 < both)
 
 
-def _last_cell_is_cut(tail: bytes) -> bool:
-    """Whether the last value has fewer decimals than all those before it, which have the same number."""
+def _last_cell_is_cut(lines: list[bytes]) -> bool:
+    """Whether the last value is missing, or has fewer decimals than those before it all have."""
+    *above, ending = (line.rstrip()[-1:] for line in lines)
+    if ending in (b",", b";") and ending not in above and lines[-1].rstrip()[-2:-1].isdigit():
+        return True
+    tail = b" ".join(re.sub(rb"^[^,;\t ]+[,;\t ]\d*[^,;\t ]*", b"", line) for line in lines)[
+        -2000:
+    ]  # No row numbers.
     point = rb"\." if b"." in tail else b","
-    *before, last = re.findall(rb"\d+(%b\d*)?" % point, tail)[1:] or [b""]
+    *before, last = re.findall(rb"\d+(%b\d*(?:[eE][-+]\d+)?)?" % point, tail)[1:] or [b""]
     decimals = {len(part) for part in before}
     return (
-        len(before) >= 60
-        and len(decimals) == 1
-        and tail[-1:] in b".,0123456789"
-        and len(last) < min(decimals)
+        len(before) >= 60 and len(decimals) == 1 and ending in b".,0123456789" and len(last) < min(decimals)
     )

@@ -1,7 +1,9 @@
 """Pictures as people save them, and the single-channel images that hold numbers instead."""
 
 import io
+import logging
 import struct
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -23,6 +25,12 @@ _UNDECODED = (
 )
 
 
+# A huge picture, or one with odd metadata, is reported once, by us.
+logging.getLogger("PIL").addHandler(logging.NullHandler())
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.\w+ImagePlugin")
+
+
 def open_image(data: bytes) -> Image.Image:
     """With its size checked, and no pixel decoded yet."""
     try:
@@ -37,10 +45,17 @@ def open_image(data: bytes) -> Image.Image:
     return image
 
 
+def check_png(data: bytes) -> None:
+    """Raise if a checksum fails. The decoders pass over that, and give wrong pixels."""
+    open_image(data).verify()
+
+
 def read_picture(data: bytes, units: Unit | None) -> Iterator[Frame]:
     image = open_image(data)
     if image.format in ("GIF", "PNG", "WEBP") and getattr(image, "is_animated", False):
         raise UnreadableError("it is an animation. Save each frame as a file of its own.")
+    if image.format == "PNG":
+        check_png(data)
     maker = _radiometric_maker(image, data)
     if maker == "DJI" and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda"):
         image = _finished(data)
@@ -96,7 +111,7 @@ def _radiometric_maker(image: Image.Image, data: bytes) -> str | None:
 def _finished(data: bytes) -> Image.Image:
     """Some DJI cameras stop writing within the last row of blocks, which the decoder then leaves grey."""
     pixels = np.array(Image.open(io.BytesIO(data + b"\xff\xd9")).convert("RGB"))
-    above, last = pixels[-2 * _JPEG_BLOCK : -_JPEG_BLOCK - 2], pixels[-_JPEG_BLOCK:]
+    above, last = pixels[2 - 2 * _JPEG_BLOCK : -_JPEG_BLOCK - 2], pixels[-_JPEG_BLOCK:]
     if (above[:, -8:] == 128).all():
         raise damaged("it is cut short")
     written = np.flatnonzero((last[-1] != 128).any(axis=1)).max(initial=0)
