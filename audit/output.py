@@ -17,6 +17,7 @@ from ..thermal.errors import PaletteAuditError
 from ..thermal.masks import Mask
 from ..thermal.palettes import Palette, get_palette
 from ..thermal.recipe import Levels, Rgb, paint
+from .wording import counted
 
 _THUMBNAIL = 288
 
@@ -43,7 +44,7 @@ def _environment(package: str) -> Any:
 
     loader = ChoiceLoader([PackageLoader(package), PackageLoader(str(__package__))])
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.filters |= {"figure": figure, "percent": percent, "bar": colour_bar}
+    environment.filters |= {"figure": figure, "percent": percent, "bar": colour_bar, "counted": counted}
     return environment
 
 

@@ -34,6 +34,7 @@ class Audited:
     overlaps: dict[str, float | None] = field(default_factory=dict)
     """The IoU of the attention in each palette with that in the model's own."""
     mask_overlap: float | None = None
+    trained_on: bool = False
 
 
 def audit_file(
@@ -82,8 +83,12 @@ def _record(guard: Guard, entry: Entry, examination: Examination) -> Audited:
         return record
     recipe = guard.model.metadata.recipe
     attention = examination.predictions[recipe.palette.name].attention
+    known, levels = guard.model.metadata.training_frames, examination.repair and examination.repair.levels
     record = replace(
-        record, attention=attention, overlaps=_overlaps(guard, attention, examination.predictions)
+        record,
+        attention=attention,
+        overlaps=_overlaps(guard, attention, examination.predictions),
+        trained_on=known is not None and levels is not None and known.holds(levels),
     )
     if entry.mask and attention is not None:
         return replace(

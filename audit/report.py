@@ -11,7 +11,7 @@ from ..thermal.atomic import write_atomically
 from ..thermal.errors import UnreadableError
 from ..thermal.palettes import Palette, get_palette
 from ..thermal.readers import Frame, read_frames
-from ..thermal.recipe import Scaling, paint
+from ..thermal.recipe import Recipe, paint
 from ..thermal.regions import read_region
 from ..thermal.text import csv_text
 from .guard import Guard
@@ -131,8 +131,9 @@ def _reread(guard: Guard, record: Audited) -> Frame | None:
 def _case(guard: Guard, record: Audited) -> _Case:
     if not (frame := _reread(guard, record)):
         return _Case(record.result)
-    palette = guard.model.metadata.recipe.palette if guard.model else get_palette("white_hot")
-    received = frame.picture if frame.celsius is None else paint(Scaling().levels(frame.celsius), palette)
+    recipe = guard.model.metadata.recipe if guard.model else Recipe(palette=get_palette("white_hot"))
+    palette, celsius = recipe.palette, frame.celsius
+    received = frame.picture if celsius is None else paint(recipe.scaling.levels(celsius), palette)
     levels = guard.repairer(frame).levels
     return _Case(
         record.result,
@@ -142,13 +143,17 @@ def _case(guard: Guard, record: Audited) -> _Case:
 
 
 def _scene(guard: Guard, records: Sequence[Audited], palettes: Sequence[Palette]) -> dict[str, object] | None:
-    """The image that is most surely positive in the model's own palette; one with a mask, if any has one."""
+    """The positive image that the palette sways most; one with a mask, if any has one."""
+
+    def telling(record: Audited) -> tuple[object, ...]:
+        result, scores = record.result, list((record.result.by_palette or {}).values())
+        positive = scores[0] >= (result.threshold or 0)
+        return record.mask_overlap is not None, positive, result.verdict == "ok", max(scores) - min(scores)
+
     rendered = [record for record in records if record.result.by_palette]
     if not rendered or not guard.model:
         return None
-    record = max(
-        rendered, key=lambda r: (r.mask_overlap is not None, r.result.verdict == "ok", r.result.probability)
-    )
+    record = max(rendered, key=telling)
     frame = _reread(guard, record)
     if (levels := frame and guard.repairer(frame).levels) is None:
         return None

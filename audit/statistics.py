@@ -153,7 +153,7 @@ def changed_decisions(before: ArrayLike, after: ArrayLike, threshold: float) -> 
 
 
 def gives_label_away(kinds: Sequence[object], truth: Sequence[bool], subjects: Sequence[str | None]) -> bool:
-    """Whether the kind of an image (its palette, say) predicts the class, beyond chance among the subjects."""
+    """Whether an image's kind (its palette, say) predicts the class, beyond chance among the subjects."""
     rows = {
         (subject or n, str(kind), bool(y))
         for n, (subject, kind, y) in enumerate(zip(subjects, kinds, truth, strict=True))

@@ -31,6 +31,10 @@ REMEDIES: dict[Reason, str] = {
 }
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def why_withheld(repair: Repair) -> str:
     """Goes on from the file's name."""
     reason = repair.reasons[0]
@@ -61,14 +65,8 @@ def warning(repair: Repair, metadata: Metadata | None) -> str | None:
 def _cost(repair: Repair, metadata: Metadata) -> str:
     if not (cost := metadata.repair_cost) or not repair.palette:
         return ""
-    name = repair.palette.name
-
-    def worst(saved_as: str) -> float:
-        palettes = [share for trial, share in cost.changed.items() if trial.endswith(saved_as)]
-        own = cost.changed.get(f"{name} {saved_as}", sum(palettes) / len(palettes))
-        return max([own, *(cost.changed.get(reason, 0.0) for reason in repair.reasons)])
-
-    return (
-        f": on {cost.images} of the model's own frames, like repairs changed {worst('png'):.0%} of decisions "
-        f"from PNG and {worst('jpeg'):.0%} from JPEG"
-    )
+    saved_as = "png" if repair.lossless else "jpeg"
+    palettes = [share for trial, share in cost.changed.items() if trial.endswith(saved_as)]
+    alike = cost.changed.get(f"{repair.palette.name} {saved_as}", sum(palettes) / len(palettes))
+    worst = max([alike, *(cost.changed.get(reason, 0.0) for reason in repair.reasons)])
+    return f": on {cost.images} of the model's own frames, such a repair changed {worst:.0%} of decisions"

@@ -163,7 +163,7 @@ class Bench:
         )
 
     def row(self, name):
-        recipe, frames, repairs = self.repairs(name)
+        recipe, _, repairs = self.repairs(name)
         clean, reference = self.scores(recipe, [recipe.tensor(self.scenes[n].levels) for n in self.chosen])
         auroc, p = self.scores(
             recipe, [None if r.levels is None else recipe.tensor(r.levels) for r in repairs]

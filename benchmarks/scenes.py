@@ -132,7 +132,7 @@ def saved(picture, quality=None):
 
 
 def as_a_site_sends(celsius, palette, rng, part=None):
-    """A JPEG at a camera's size, perhaps with overlays, perhaps resized. `part` is the stretch of palette used."""
+    """A JPEG at a camera's size, perhaps with overlays or resized. `part` is the stretch of palette used."""
     celsius = enlarged(celsius, rng.choice([240, 320, 480, 640]))
     low, high = np.nanmin(celsius), np.nanmax(celsius)
     if part:

@@ -54,8 +54,9 @@ Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on thi
 
 def run(command: Callable[..., int]) -> NoReturn:
     """Parse the arguments, and turn every way of failing into one line and an exit status."""
-    # Our threads are one a core already; a BLAS pool under each would only spin.
+    # Our threads are one a core already; a library's pool under each would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)

@@ -1,17 +1,21 @@
 """An audit on one screen: the verdict, what was found, what to do."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
-from rich.console import Console
 from rich.padding import Padding
+from rich.table import Table
 
 from ..audit.output import figure, percent
-from ..audit.schema import Counts, Report
+from ..audit.result import Result
+from ..audit.schema import Report
 from ..audit.statistics import Interval
+from ..audit.wording import counted
 from ..thermal.text import printable
 from .screen import console, table
 
 _LISTED = 3
+"""Up to this many images are shown one by one."""
 
 
 def show(report: Report, out: Path | None) -> None:
@@ -28,74 +32,67 @@ def show(report: Report, out: Path | None) -> None:
         line(f"Model {model.path}: {model.arch}, trained on {model.palette}, run on {model.device}.", "dim")
     if found := report.site.palettes_found:
         line(f"Palettes found: {', '.join(f'{name} ({count})' for name, count in found.items())}.")
-    for finding in report.findings:
-        line(f"{finding.images} {finding.what}. {finding.remedy}", indent=2)
-    few = len(report.images) <= _LISTED
-    for result in [r for r in report.images if few or r.verdict == "unreadable"][:_LISTED]:
-        called = f", {result.prediction} (p = {result.probability:.3f})" if result.prediction else ""
-        line(
-            f"{result.path}: {result.verdict}{called}. {result.warning or ' '.join(result.notes)}".strip(),
-            indent=4,
-        )
-
-    ways = report.site.ways
-    if ways and report.site.verdicts.get("ok", 0) < report.site.images and not few:
-        if ways["repaired"].auroc is not None:
-            scores = (figure(ways[way].auroc) for way in ("as_received", "repaired", "withheld"))
-            line("AUROC here: {} as received, {} repaired, {} with all but ok withheld.".format(*scores))
-        line(
-            f"The guard changes or withholds {percent(ways['as_received'].changed)} of the decisions as received."
-        )
-    if (files := report.site.radiometric) and files.other_palette:
-        harm = (
-            ""
-            if files.changed is None
-            else f" Their pictures would change {percent(files.changed)} of decisions."
-        )
-        line(
-            f"{files.other_palette} of {files.images} radiometric files show another palette; we use their temperatures.{harm}"
-        )
-    if report.palettes:
-        _palette_table(screen, report)
+    if len(report.images) <= _LISTED:
+        for result in report.images:
+            line(_one_image(result), indent=2)
+    else:
+        for finding in report.findings:
+            line(f"{counted(finding.images, 'image')} {finding.what}. {finding.remedy}", indent=2)
+        for result in [result for result in report.images if result.verdict == "unreadable"][:_LISTED]:
+            line(f"{result.path}: {result.warning}", indent=4)
+        for sentence in _at_this_site(report):
+            line(sentence)
+    if own := next(iter(report.palettes.values()), None):
+        subjects = f" of {counted(own.subjects, 'subject')}" if own.subjects else ""
+        screen.print(f"\nThe same {counted(own.images, 'image')}{subjects} in each palette, unrepaired:")
+        screen.print(_palette_table(report))
     for note in report.notes:
         line(note, "dim")
-    skipped = f"{len(report.skipped)} skipped. " if report.skipped else ""
-    line(
-        skipped
-        + (f"Report: {out / 'report.html'}" if out else "For each image's result, add --out DIR or --json.")
-    )
+    skipped = f"{counted(len(report.skipped), 'other file')} skipped. " if report.skipped else ""
+    more = f"Report: {out / 'report.html'}" if out else "For each image's result, add --out DIR or --json."
+    line(skipped + more)
 
 
-def _palette_table(screen: Console, report: Report) -> None:
+def _one_image(result: Result) -> str:
+    called = f", {result.prediction} (p = {result.probability:.3f})" if result.prediction else ""
+    return f"{result.path}: {result.verdict}{called}. {result.warning or ' '.join(result.notes)}".strip()
+
+
+def _at_this_site(report: Report) -> Iterator[str]:
+    ways, files = report.site.ways, report.site.radiometric
+    if ways and report.site.verdicts.get("mismatch"):
+        if ways["repaired"].auroc is not None:
+            scores = (figure(ways[way].auroc) for way in ("as_received", "repaired", "withheld"))
+            yield "AUROC here: {} as received, {} repaired, {} with all but ok withheld.".format(*scores)
+        yield f"The guard changes or withholds {percent(ways['as_received'].changed)} of the decisions."
+    if files and files.other_palette:
+        yield (
+            f"Another palette shows in {files.other_palette} of {counted(files.images, 'radiometric file')}, "
+            "which we judge by their temperatures."
+        )
+        if files.changed is not None:
+            yield f"Feeding the model their pictures would change {percent(files.changed)} of its decisions."
+
+
+def _palette_table(report: Report) -> Table:
     own = next(iter(report.palettes.values()))
-    scored = own.auroc is not None
     rows = [
         [
             name + " (own)" * (row is own),
             percent(row.flip_rate),
             figure(row.attention_iou, 2),
-            *([figure(row.auroc), figure(row.auroc_drop) + _interval(row.auroc_drop_ci)] if scored else []),
+            figure(row.auroc),
+            figure(row.auroc_drop),
+            _interval(row.auroc_drop_ci),
         ]
         for name, row in report.palettes.items()
     ]
-    header = [
-        "Palette",
-        "Decisions changed",
-        "Attention IoU",
-        *(["AUROC", "Drop (95% CI)"] if scored else []),
-    ]
-    screen.print(f"\nThe same {_counted(own)} in each palette, unrepaired:")
-    screen.print(table(header, rows, left=(0, 4)))
-
-
-def _counted(counts: Counts) -> str:
-    subjects = f" of {counts.subjects:,} subject{'s' * (counts.subjects != 1)}" if counts.subjects else ""
-    return f"{counts.images:,} image{'s' * (counts.images != 1)}{subjects}"
+    header = ["Palette", "Decisions changed", "Attention IoU", "AUROC", "Drop", "95% interval"]
+    columns = 3 if own.auroc is None else 5 if own.auroc_ci is None else 6
+    return table(header[:columns], [row[:columns] for row in rows])
 
 
 def _interval(interval: Interval | None) -> str:
-    return (
-        f" ({figure(interval[0], 2)} to {figure(interval[1], 2)})"
-        if interval and interval[0] != interval[1]
-        else ""
-    )
+    if not interval or interval[0] == interval[1]:
+        return ""
+    return f"{figure(interval[0], 2)} to {figure(interval[1], 2)}"

@@ -1,6 +1,7 @@
 """train-palette"""
 
 from pathlib import Path
+from shlex import quote
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -42,7 +43,7 @@ def train_palette(
         int, typer.Option(min=1, metavar="N", help="Epochs without a better validation AUROC.")
     ] = 20,
     batch_size: Annotated[int, typer.Option(min=4, metavar="N", help="At most.")] = 32,
-    learning_rate: Annotated[float, typer.Option(min=1e-9, metavar="X", help="Of Adam.")] = 1e-3,
+    learning_rate: Annotated[float, typer.Option(min=1e-9, max=1, metavar="X", help="Of Adam.")] = 1e-3,
     augment: Annotated[
         bool, typer.Option("--augment", help="Also train on JPEG and resampled copies.")
     ] = False,
@@ -96,8 +97,11 @@ def train_palette(
         size=size,
     )
     site = Site.parse(site_palette, site_range, units)
+    from ..train.finetune import keep_freed_memory
     from ..train.study import train
 
+    if not frozen:
+        keep_freed_memory()
     with shared.cluster_executor(cluster) as executor, shared.progress_display() as progress:
         study = train(
             data,
@@ -120,7 +124,7 @@ def _show(study: "Study", out: Path) -> None:
 
     rows = []
     for cell in study.cells:
-        worst = max(cell.cross_palette_changed, key=lambda name: cell.cross_palette_changed[name])
+        worst = max(cell.cross_palette, key=lambda p: (cell.cross_palette_changed[p], -cell.cross_palette[p]))
         harm = (
             f"{worst}: AUROC {cell.cross_palette[worst]:.3f}, {cell.cross_palette_changed[worst]:.0%} changed"
         )
@@ -131,9 +135,10 @@ def _show(study: "Study", out: Path) -> None:
     counts = " and ".join(f"{count} {name}" for name, count in study.subjects.items())
     screen.print(f"{study.settings.folds} folds of {counts} subjects, on {study.device}.")
     screen.print(
-        table(["Network", "Palette", "AUROC", "AUPRC", "In its worst palette"], rows, left=(0, 1, 4))
+        table(["Network", "Palette", "AUROC", "AUPRC", "Most harmful palette"], rows, left=(0, 1, 4))
     )
-    screen.print(f"Report: {out / 'report.html'}\nNext: export-palette {out} --out models", soft_wrap=True)
+    screen.print(f"Report: {out / 'report.html'}", soft_wrap=True)
+    screen.print(f"Next: export-palette {quote(str(out))} --out models", soft_wrap=True)
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from ..thermal.recipe import Levels
 from .convention import Convention
 from .metadata import KEY, Metadata
 from .networks import RANDOM, Network, build
-from .weights import read_tensors
+from .weights import CONVENTION, read_tensors
 
 CHECKPOINTS = "checkpoints"
 FRAMES = "frames.npz"
@@ -29,9 +29,7 @@ class Checkpoint:
         file = io.BytesIO()
         state = {name: tensor.cpu().contiguous() for name, tensor in self.network.core.state_dict().items()}
         convention = self.network.convention.model_dump_json()
-        torch.save(
-            {KEY: self.metadata.model_dump_json(), "convention": convention, "state_dict": state}, file
-        )
+        torch.save({KEY: self.metadata.model_dump_json(), CONVENTION: convention, "state_dict": state}, file)
         write_atomically(path, file.getvalue())
 
     @classmethod
@@ -40,7 +38,7 @@ class Checkpoint:
         if not isinstance(content, dict) or KEY not in content:
             raise PaletteAuditError(f"{path} was not written by train-palette. Move it out of the run.")
         metadata = Metadata.from_properties(content, str(path))
-        network = build(metadata.arch, RANDOM, Convention.model_validate_json(content["convention"]))
+        network = build(metadata.arch, RANDOM, Convention.model_validate_json(content[CONVENTION]))
         network.core.load_state_dict(content["state_dict"])
         return cls(network.eval(), metadata)
 

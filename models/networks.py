@@ -78,6 +78,12 @@ def arch_name(arch: str) -> str:
         raise PaletteAuditError(
             f"There is no network {arch!r}. Use {', '.join(ARCHITECTURES)} or a timm name."
         )
+    try:
+        timm.get_pretrained_cfg(arch)
+    except RuntimeError as error:
+        raise PaletteAuditError(
+            f"timm has no {arch!r} ({brief(error)}). Check the part after the dot."
+        ) from error
     return arch
 
 
@@ -86,12 +92,7 @@ def timm_name(arch: str) -> str:
 
 
 def native_size(arch: str) -> tuple[int, int]:
-    try:
-        config: Any = timm.get_pretrained_cfg(timm_name(arch))
-    except RuntimeError as error:
-        raise PaletteAuditError(
-            f"timm has no {arch!r} ({brief(error)}). Check the part after the dot."
-        ) from error
+    config: Any = timm.get_pretrained_cfg(timm_name(arch))
     return config.input_size[1:]
 
 

@@ -7,7 +7,7 @@ from importlib import metadata, resources
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
+from fastapi.responses import HTMLResponse, PlainTextResponse
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException
@@ -15,7 +15,8 @@ from starlette.exceptions import HTTPException
 from .access import token_check
 from .images import image_routes
 from .inference import inference_routes
-from .middleware import Lingering, Recorded
+from .limits import refusal
+from .middleware import Lingering, Recorded, Shedding
 from .schema import Health, first_fault
 from .service import Service
 from .tensors import InferRequest, Liveness
@@ -38,6 +39,7 @@ def create_app(service: Service, token: str | None = None) -> FastAPI:
     for router in (image_routes(service), inference_routes(service), _metrics_route(service)):
         app.include_router(router, dependencies=[Depends(token_check(token))] if token else [])
     app.include_router(_open_routes())
+    app.add_middleware(Shedding, service=service)
     app.add_middleware(Recorded, metrics=service.metrics)
     app.add_middleware(Lingering)
 
@@ -50,12 +52,12 @@ def create_app(service: Service, token: str | None = None) -> FastAPI:
 
 
 async def _refusal(request: Request, error: HTTPException) -> Response:
-    return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+    return refusal(error)
 
 
 async def _invalid(request: Request, error: RequestValidationError) -> Response:
     """400, because a 422 always carries a result."""
-    return JSONResponse({"error": f"{first_fault(error.errors())} See /docs for the options."}, 400)
+    return refusal(HTTPException(400, f"{first_fault(error.errors())} See /docs for the options."))
 
 
 def _metrics_route(service: Service) -> APIRouter:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
 
 from ..thermal.parallel import usable_cores
 from ..thermal.readers.frame import MAX_PIXELS
@@ -32,3 +33,8 @@ class Limits:
 
 def overloaded() -> HTTPException:
     return HTTPException(503, "The server is busy. Send the request again shortly.", {"Retry-After": "1"})
+
+
+def refusal(error: HTTPException) -> JSONResponse:
+    """In the shape that the Open Inference Protocol asks for, on every route."""
+    return JSONResponse({"error": error.detail}, error.status_code, error.headers)

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from .limits import overloaded, refusal
 from .metrics import Metrics
+from .service import Service
 
 _LINGER = 2.0
 # Answers are about patients, so nothing on the way may keep a copy.
@@ -33,6 +35,23 @@ class Recorded:
             await send(message)
 
         await self.app(scope, receive, sending)
+
+
+@dataclass
+class Shedding:
+    """Refuses uploads ahead of FastAPI while the queue is full, since routing costs more than refusing."""
+
+    app: ASGIApp
+    service: Service
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") == "POST" and self.service.workers.is_full:
+            size = int(Headers(scope=scope).get("content-length", 0))
+            # One that is too large, or may be, should hear that and not be asked to come again.
+            if 0 < size <= self.service.limits.upload:
+                await _discard_body(receive)
+                return await refusal(overloaded())(scope, receive, send)
+        return await self.app(scope, receive, send)
 
 
 @dataclass
@@ -61,11 +80,15 @@ class Lingering:
                 message["headers"] = [*message["headers"], (b"connection", b"close")]
             elif unread and not message.get("more_body"):
                 await send({**message, "more_body": True})
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_LINGER):
-                        while unread:
-                            await receiving()
+                await _discard_body(receive)
                 message = {"type": "http.response.body"}
             await send(message)
 
         return await self.app(scope, receiving, sending)
+
+
+async def _discard_body(receive: Receive) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_LINGER):
+            while (await receive()).get("more_body"):
+                pass

@@ -21,6 +21,8 @@ def http_server(app: FastAPI, limits: Limits) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
         http=Protocol,
+        # uvloop accepts one connection a turn, so under a flood a health check waits for many seconds.
+        loop="asyncio",
         ws="none",
         lifespan="off",
         # A URL may hold whatever a client put there, a patient's id included.

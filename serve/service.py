@@ -38,14 +38,14 @@ class Service:
         self._site, self._on_mismatch = site, on_mismatch
         own = (*(served.model.metadata.recipe.palette for served in roster.models), site.palette)
         self._palettes = {palette.name: palette for palette in own if palette}
-        self._intake, self._workers = Intake(limits), Workers(limits)
-        self.metrics = Metrics(roster, self._palettes, lambda: self._workers.in_flight)
+        self._intake, self.workers = Intake(limits), Workers(limits)
+        self.metrics = Metrics(roster, self._palettes, lambda: self.workers.in_flight)
         self._warm_up()
 
     async def handle(self, request: Request, work: Callable[[bytes], T]) -> T:
         """Take in the body, and wait for a worker to do `work` on it."""
         body = await self._intake.receive(request)
-        return await self._workers.run(lambda: work(body), len(body))
+        return await self.workers.run(lambda: work(body), len(body))
 
     def site(self, options: SiteOptions) -> Site:
         """Not by `Site.parse`, which would take a palette's name for a path on this machine."""
@@ -69,7 +69,7 @@ class Service:
         self, roster: Roster, site: Site, source: Source, name: str, audit: bool = False
     ) -> list[Examination]:
         """Every frame of one file, on a worker. Under `reject`, only an audit predicts from a mismatch."""
-        guard = roster.guard(site, alone=self._workers.in_flight <= 1)
+        guard = roster.guard(site, alone=self.workers.in_flight <= 1)
         frames = guard.examine_file(source, name, audit)
         first = next(frames)
         if first.result.frame is not None:

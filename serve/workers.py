@@ -26,12 +26,13 @@ class Workers:
         self.in_flight = 0
         """Requests being worked on, or waiting."""
 
+    @property
+    def is_full(self) -> bool:
+        return self.in_flight >= self._limits.workers + self._limits.queue
+
     async def run(self, work: Callable[[], T], size: int) -> T:
         """`size` is the bytes that `work` holds while it waits."""
-        if (
-            self.in_flight >= self._limits.workers + self._limits.queue
-            or self._held + size > self._limits.held
-        ):
+        if self.is_full or self._held + size > self._limits.held:
             raise overloaded()
         self.in_flight += 1
         self._held += size

@@ -44,6 +44,8 @@ def test_past_the_queue_each_request_gets_its_own_answer_or_503(server, demo_mod
         eventually(lambda: sum(each.done() for each in asked) == 32 - 14)
         assert server.client.get("/healthz").json() == {"ready": True}
         assert server.metric("palette_audit_in_flight") == 14
+        assert server.client.post("/predict", content=iter([files[0]])).status_code == 503
+        assert server.post(bytes(MB)).status_code == 413
         released.set()
     answers = [each.result() for each in asked]
     assert sorted(answer.status_code for answer in answers) == [200] * 14 + [503] * 18

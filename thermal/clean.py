@@ -31,6 +31,8 @@ class Cleaned:
     """None where the picture has no masked background."""
     ends: tuple[int, int]
     """The lowest and the highest level that we are sure of."""
+    reach: tuple[int, int]
+    """The same with every doubtful pixel counted: a real extreme may be one small spot."""
     exact: bool
     """Whether the picture is lossless, so that `ends` are the subject's true extremes."""
     overlaid: bool
@@ -98,6 +100,7 @@ def clean(rgb: Rgb, palette: Palette, masked: bool) -> Cleaned:
         levels=levels,
         subject=subject if cutout else None,
         ends=_ends(counts, spare=0 if exact and overlays is None else _SPARE),
+        reach=_ends(counts, spare=0),
         exact=bool(exact),
         overlaid=overlays is not None,
         foreign_background=(cutout is not None and not at_cold) or rgb is not whole,

@@ -44,11 +44,20 @@ def without_margins(rgb: Rgb) -> Rgb:
     # The coarse grid found it; the exact edges are the outermost lines that are mostly scene.
     rows = slice(max(0, (top - 1) * step), (top + height) * step + 1)
     near = rgb[rows, max(0, (left - 1) * step) : (left + width) * step + 1]
-    content = _distance(np.ascontiguousarray(near), colour) > _RINGING // 2
-    down, across = (np.flatnonzero(content.mean(axis=axis) > 0.5) for axis in (1, 0))
+    distance = _distance(np.ascontiguousarray(near), colour)
+    content = distance > _RINGING // 2
+    down, across = (np.flatnonzero(_is_scene(content.mean(axis=a), distance.mean(axis=a))) for a in (1, 0))
     if min(len(down), len(across)) < 16:
         return rgb
-    return np.ascontiguousarray(near[down[0] : down[-1] + 1, across[0] : across[-1] + 1])
+    scene = near[down[0] : down[-1] + 1, across[0] : across[-1] + 1]
+    if distance[~content].any():  # Compression has run the margin's colour into the outermost lines.
+        return np.pad(scene[2:-2, 2:-2], ((2, 2), (2, 2), (0, 0)), mode="edge")
+    return np.ascontiguousarray(scene)
+
+
+def _is_scene(share: NDArray[np.floating], distance: NDArray[np.floating]) -> Mask:
+    """For each line: whether it mostly differs from the margin, and by more than an echo of its neighbour."""
+    return (share > 0.5) & (distance > cv2.dilate(distance, np.ones((3, 1))).ravel() / 3)
 
 
 def is_cut_out(rgb: Rgb) -> bool:

@@ -1,5 +1,7 @@
 """Morphology on boolean masks and 8-bit images, with square windows, which OpenCV runs fastest."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -26,12 +28,16 @@ def pieces(mask: Mask) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     return np.asarray(numbers, dtype=np.int32), np.asarray(boxes, dtype=np.int32)
 
 
+def outlines(mask: Mask) -> Sequence[NDArray]:
+    """The corners of each piece's outer edge."""
+    return cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+
+
 def hull(mask: Mask) -> Mask:
     """The smallest convex shape that holds the mask."""
-    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     shape = np.zeros(mask.shape, dtype=np.uint8)
-    if outlines:
-        cv2.fillConvexPoly(shape, cv2.convexHull(np.concatenate(outlines)), [1])
+    if corners := outlines(mask):
+        cv2.fillConvexPoly(shape, cv2.convexHull(np.concatenate(corners)), [1])
     return shape.view(bool)
 
 

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from .colour import largest_channel
 from .cutout import Cutout
-from .masks import Mask, grown, pieces, shrunk, window
+from .masks import Mask, grown, outlines, shrunk, window
 from .recipe import Levels, Rgb
 from .scalebar import find_scale_bar
 
@@ -56,10 +56,10 @@ def find_overlays(rgb: Rgb, levels: Levels, stray: Mask, cutout: Cutout | None) 
 def _boxes(black: Mask, ink: Mask) -> NDArray[np.bool_]:
     """Black rectangles with text in them."""
     boxes = np.zeros_like(black)
-    if black.any():
-        for left, top, width, height, area in pieces(black)[1][1:]:
-            if area > 100:
-                box = slice(top, top + height), slice(left, left + width)
-                sides = (black[box][0], black[box][-1], black[box][:, 0], black[box][:, -1])
-                boxes[box] |= min(s.mean() for s in sides) > 0.6 and ink[box].any() and area < black.size / 5
+    for outline in outlines(black):
+        left, top, width, height = cv2.boundingRect(outline)
+        if 100 < width * height < black.size / 5:
+            box = slice(top, top + height), slice(left, left + width)
+            sides = (black[box][0], black[box][-1], black[box][:, 0], black[box][:, -1])
+            boxes[box] |= min(side.mean() for side in sides) > 0.6 and ink[box].any()
     return boxes

@@ -1,6 +1,6 @@
 """Bring any frame to the levels that a recipe would have given it, or say why that cannot be done."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import cv2
@@ -52,6 +52,8 @@ class Repair:
     candidates: tuple[str, ...] = ()
     unrecovered: float | None = None
     scene: Scene | None = None
+    lossless: bool = True
+    """False for a picture that compression or resampling has worn."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Repairer:
     profile: Profile | None = None
     accepted: tuple[str, ...] = ()
     """The palettes, beside the recipe's own, that the model was trained on."""
-    site: Site = Site()
+    site: Site = field(default_factory=Site)
 
     def __call__(self, frame: Frame) -> Repair:
         if frame.celsius is not None:
@@ -108,7 +110,13 @@ class Repairer:
                 both = (palette.name, palette.reversed().name)
                 return replace(_withheld("direction", detail), candidates=both)
         repair = self._rescaled(cleaned, palette)
-        return replace(repair, palette=palette, candidates=(palette.name,), unrecovered=cleaned.unrecovered)
+        return replace(
+            repair,
+            palette=palette,
+            candidates=(palette.name,),
+            unrecovered=cleaned.unrecovered,
+            lossless=cleaned.exact,
+        )
 
     def _identify(self, rgb: Rgb, also: tuple[Palette, ...] = ()) -> Identification:
         own = (self.recipe.palette,) if self.recipe else ()
@@ -196,7 +204,7 @@ class Repairer:
 
 def _spans_its_palette(cleaned: Cleaned) -> bool:
     """Whether the subject was drawn from end to end, allowing for the extremes that a picture loses."""
-    low, high = cleaned.ends
+    low, high = cleaned.reach if cleaned.subject is None else cleaned.ends
     if cleaned.exact and not cleaned.overlaid:
         # The coldest pixels have the colour of such a background, and the next coldest may be far off.
         return low <= (80 if cleaned.background_end == 1 else 8) and high >= 252

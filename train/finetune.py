@@ -1,6 +1,8 @@
 """The paper's procedure: fine-tune every layer with Adam, and stop early on the validation AUROC."""
 
 import copy
+import ctypes
+import platform
 import statistics
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -58,6 +60,17 @@ def fit_finetuned(
         finished += 1
         on_epoch(0)
         yield cell, result, network
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. It is for the whole process, so it is the command's to call.
+
+    By default each step's activations are mapped afresh, and their page faults take as long as the step.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max, libc = -1, -4, ctypes.CDLL(None)
+        libc.mallopt(mmap_max, 0)
+        libc.mallopt(trim_threshold, -1)
 
 
 def _piece(cell: Cell, fold: int) -> str:
@@ -143,7 +156,7 @@ def _half_precision(device: torch.device) -> torch.dtype | None:
 def _fit_fold(job: Job, on_epoch: OnEpoch | None, task: tuple[Cell, int]) -> Arrays:
     cell, fold, settings = task[0], job.folds[task[1]], job.settings
     trainer = _Trainer(job, cell, fold.fit)
-    views = [view for view in cell.views if not view.degraded]
+    views = [view for view in cell.views if not view.copy]
     validation = torch.cat(
         [trainer.on_device(job.frames.tensors(v, trainer.size, fold.validation)) for v in views]
     )

@@ -26,21 +26,20 @@ ATTENTION, CHOSEN, DEVICE = "attention", "chosen", "device"
 class Frames:
     """All that fitting needs of the data. It holds no names, so that it can go to a cluster's workers."""
 
-    levels: list[Levels]
-    degraded: list[Levels]
-    """A copy of each frame under `--augment`, and otherwise empty."""
+    copies: list[list[Levels]]
+    """The frames, then under `--augment` each degraded copy of them."""
     truth: NDArray[np.bool_]
     scaling: Scaling
 
     def tensors(self, view: View, size: tuple[int, int], indices: Indices) -> NDArray[np.uint8]:
         """The network's input, `[N, 3, rows, columns]`."""
         recipe = Recipe(palette=view.palette, scaling=self.scaling, size=size)
-        source = self.degraded if view.degraded else self.levels
-        return np.stack([recipe.tensor(source[index]) for index in indices])
+        return np.stack([recipe.tensor(self.copies[view.copy][index]) for index in indices])
 
     def only(self, indices: Indices) -> Self:
-        levels, degraded = ([each[n] for n in indices if each] for each in (self.levels, self.degraded))
-        return type(self)(levels, degraded, self.truth[indices], self.scaling)
+        return type(self)(
+            [[copy[n] for n in indices] for copy in self.copies], self.truth[indices], self.scaling
+        )
 
     @property
     def everyone(self) -> Indices:

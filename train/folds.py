@@ -1,6 +1,5 @@
 """Splits by subject. No subject is ever on two sides of one."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -29,18 +28,21 @@ class Fold:
 
 def make_folds(truth: NDArray[np.bool_], subjects: NDArray[np.str_], count: int, seed: int) -> list[Fold]:
     """Stratified, with both classes in every part of every fold."""
-    fewest = min(len(set(subjects[truth == side])) for side in (False, True))
-    folds = []
-    for training, test in _splits(truth, subjects, count, seed) if fewest >= count else ():
-        inner = min(_VALIDATION_PARTS, *(len(set(subjects[training][truth[training] == s])) for s in (0, 1)))
-        if inner >= 2 and (split := next(_splits(truth[training], subjects[training], inner, seed), None)):
-            folds.append(Fold(training[split[0]], training[split[1]], test))
-    if len(folds) < count:
-        raise PaletteAuditError(
-            f"The smaller class has {fewest} subjects, too few for {count} folds with both classes in each, "
-            "and in each validation set. Add subjects, or lower --folds or --holdout."
-        )
-    return folds
+    fewest = _fewest(truth, subjects)
+    # Balancing the images may leave a class short of subjects, when some have many more images than others.
+    for by_subject in (False, True) if fewest >= count else ():
+        folds = []
+        for training, test in _splits(truth, subjects, count, seed, by_subject):
+            parts = min(_VALIDATION_PARTS, _fewest(truth[training], subjects[training]))
+            inner = _splits(truth[training], subjects[training], parts, seed, by_subject)
+            if parts >= 2 and (split := next(inner, None)):
+                folds.append(Fold(training[split[0]], training[split[1]], test))
+        if len(folds) == count:
+            return folds
+    raise PaletteAuditError(
+        f"The smaller class has {fewest} subject{'s' * (fewest != 1)}, too few for {count} folds with both "
+        "classes in each, and in each validation set. Add subjects, or lower --folds or --holdout."
+    )
 
 
 def held_out(
@@ -55,10 +57,19 @@ def held_out(
     return np.isin(subjects, np.concatenate(chosen)) & (share > 0)
 
 
-def _splits(truth: NDArray, subjects: NDArray, count: int, seed: int) -> Iterator[tuple[Indices, Indices]]:
-    """Those splits that have both classes on both sides."""
-    with warnings.catch_warnings(action="ignore"):  # Of small classes, which the caller reports.
-        splits = list(
-            StratifiedGroupKFold(count, shuffle=True, random_state=seed).split(truth, truth, subjects)
-        )
-    return (split for split in splits if all(len(set(truth[side])) == 2 for side in split))
+def _fewest(truth: NDArray[np.bool_], subjects: NDArray[np.str_]) -> int:
+    return min(len(set(subjects[truth == side])) for side in (False, True))
+
+
+def _splits(
+    truth: NDArray, subjects: NDArray, count: int, seed: int, by_subject: bool
+) -> Iterator[tuple[Indices, Indices]]:
+    """Those splits that have both classes on both sides. `by_subject` counts a subject once in a class."""
+    counted = np.arange(len(truth))
+    if by_subject:
+        counted = np.unique(np.rec.fromarrays([subjects, truth]), return_index=True)[1]
+    labels, groups = truth[counted], subjects[counted]
+    for _, test in StratifiedGroupKFold(count, shuffle=True, random_state=seed).split(labels, labels, groups):
+        tested = np.isin(subjects, groups[test])
+        if len(set(truth[tested])) == len(set(truth[~tested])) == 2:
+            yield np.flatnonzero(~tested), np.flatnonzero(tested)

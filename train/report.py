@@ -96,7 +96,7 @@ def _pictures(job: Job, study: Study, results: dict[Cell, Arrays], masks: Masks)
     """Of one positive frame, chosen by the data's order alone, and with a mask if any has one."""
     marked = [mask is not None and mask.any() for mask in next(iter(masks.values()))]
     shown = int(np.argmax(job.frames.truth * (1 + np.array(marked))))
-    levels = job.frames.levels[shown]
+    levels = job.frames.copies[0][shown]
     attention = {
         (cell.arch, cell.palette): (
             embedded(attention_over_grey(levels, arrays[ATTENTION][shown])),

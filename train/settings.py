@@ -10,6 +10,7 @@ from ..thermal.errors import PaletteAuditError
 from ..thermal.palettes import PAPER_PALETTES, Palette, get_palette
 from ..thermal.recipe import Range
 from ..thermal.site import load_palette
+from .augment import COPIES
 
 MIXED = "mixed"
 
@@ -46,11 +47,12 @@ class View:
     """One rendering of every frame."""
 
     palette: Palette
-    degraded: bool = False
+    copy: int = 0
+    """0 for the frames themselves, and from 1 for their degraded copies."""
 
     @property
     def name(self) -> str:
-        return self.palette.name + "+degraded" * self.degraded
+        return f"{self.palette.name}+{self.copy}" if self.copy else self.palette.name
 
     @property
     def key(self) -> str:
@@ -80,8 +82,9 @@ class Cell:
 
     @property
     def views(self) -> list[View]:
-        """What it is trained on."""
-        return [View(p, degraded) for degraded in (False, True)[: 1 + self.augment] for p in self.trained_on]
+        """What it is trained on. The guard paints whatever it repairs in the model's own palette."""
+        copies = range(1, COPIES + 1) if self.augment else ()
+        return [*map(View, self.trained_on), *(View(self.own.palette, copy) for copy in copies)]
 
     @property
     def tested_on(self) -> list[View]:

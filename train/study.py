@@ -77,7 +77,7 @@ def train(
         degraded = (
             degraded_copies(levels, scaling, settings.seed, threads, progress) if settings.augment else []
         )
-    job = Job(settings, Frames(levels, degraded, truth, scaling), folds, run, device)
+    job = Job(settings, Frames([levels, *degraded], truth, scaling), folds, run, device)
     inputs = {arch: _checked_input(job, arch) for arch in settings.archs}
     masks = {
         size: [read_region(e.entry.mask, size) if e.entry.mask else None for e in examples]
