@@ -50,12 +50,16 @@ def theirs(python, pictures):
 if __name__ == "__main__":
     whole = [frame for frame in camera_frames() if np.isfinite(frame).all()]
     frames = [np.asarray(Image.fromarray(f).resize((640, 480), Image.Resampling.BILINEAR)) for f in whole]
-    profile = Profile.fit([Scene.of(frame, Scaling()) for frame in frames], list(map(str, range(len(frames)))))
+    profile = Profile.fit(
+        [Scene.of(frame, Scaling()) for frame in frames], list(map(str, range(len(frames))))
+    )
     repairer, rng = Repairer(Recipe(palette=get_palette("ironbow")), profile), np.random.default_rng(0)
     kinds = {
         "PNG": lambda picture: saved(picture),
         "JPEG 85": lambda picture: saved(picture, 85),
-        "JPEG 85 with a scale bar and text": lambda picture: saved(with_overlays(picture, "rainbow", rng), 85),
+        "JPEG 85 with a scale bar and text": lambda picture: saved(
+            with_overlays(picture, "rainbow", rng), 85
+        ),
     }
     print("| 640×480, Rainbow | Identify and repair, ms | unmap, ms | Ratio |\n|---|---|---|---|")
     for name, save in kinds.items():

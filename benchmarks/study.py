@@ -8,18 +8,14 @@ Each side is a process of its own with all the cores, and its time includes its 
 
 import csv
 import json
-import resource
-import subprocess
 import sys
-import sysconfig
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from processes import installed, timed
 from scenes import FEET
 
-TRAIN_PALETTE = Path(sysconfig.get_path("scripts")) / "train-palette"
 PLAIN = Path(__file__).with_name("plain_study.py")
 FOLDS, EPOCHS, SHUFFLES = 2, 3, 10
 
@@ -40,26 +36,14 @@ def labels_file(path, subjects):
     return path
 
 
-def timed(*command):
-    """Its output, and its seconds on the clock and on the CPU."""
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    output = subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True).stdout
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return output, time.perf_counter() - start, sum(after[:2]) - sum(before[:2])
-
-
 def ours(labels, run, *options):
-    _, wall, cpu = timed(TRAIN_PALETTE, FEET, "--labels", labels, "--out", run, *options)
-    return (
-        np.mean([cell["auroc"] for cell in json.loads((run / "study.json").read_text())["cells"]]),
-        wall,
-        cpu,
-    )
+    timing = timed(installed("train-palette"), FEET, "--labels", labels, "--out", run, *options)
+    return np.mean([cell["auroc"] for cell in json.loads((run / "study.json").read_text())["cells"]]), timing
 
 
 def plain(*arguments):
-    output, wall, cpu = timed(sys.executable, PLAIN, *arguments)
-    return float(output), wall, cpu
+    timing = timed(sys.executable, PLAIN, *arguments)
+    return float(timing.output), timing
 
 
 def speed(scratch, arch="mobilenetv2", count=60):
@@ -85,11 +69,9 @@ def speed(scratch, arch="mobilenetv2", count=60):
     ]:
         peer = plain(timm_name(arch), labels, scratch, *peer_options)
         found = ours(labels, scratch / labels.stem, "--arch", arch, *options)
-        for name, (auroc, wall, cpu) in {"Plain torch": peer, "`train-palette`": found}.items():
-            print(
-                f"| {work} | {name} | {wall:.1f} | {cpu:.1f} | {peer[1] / wall:.1f} | {auroc:.3f} |",
-                flush=True,
-            )
+        for name, (auroc, took) in {"Plain torch": peer, "`train-palette`": found}.items():
+            times = f"{took.seconds:.1f} | {took.cpu_seconds:.1f} | {peer[1].seconds / took.seconds:.1f}"
+            print(f"| {work} | {name} | {times} | {auroc:.3f} |", flush=True)
 
 
 def shuffled(scratch):

@@ -3,17 +3,17 @@
 import asyncio
 import subprocess
 import sys
-import sysconfig
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 import psutil
+from processes import installed
 
 HOST = "127.0.0.1"
 
 
 def serve_palette(*arguments):
-    return _running(Path(sysconfig.get_path("scripts")) / "serve-palette", *arguments, "--port", 0)
+    return _running(installed("serve-palette"), *arguments, "--port", 0)
 
 
 def torch_peer(*arguments):

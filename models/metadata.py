@@ -4,6 +4,7 @@ import hashlib
 import json
 import secrets
 import shlex
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from typing import Literal, Self
 
@@ -35,6 +36,7 @@ class Fingerprints(_Frozen):
 
     salt: str
     digests: tuple[str, ...] = Field(repr=False)
+    """Sorted."""
     complete: bool = True
     """False for an adopted model, of whose training frames we saw only the reference."""
 
@@ -45,7 +47,9 @@ class Fingerprints(_Frozen):
         return cls(salt=salt, digests=digests, complete=complete)
 
     def holds(self, levels: Levels) -> bool:
-        return fingerprint(levels, self.salt) in self.digests
+        digest = fingerprint(levels, self.salt)
+        at = bisect_left(self.digests, digest)
+        return self.digests[at : at + 1] == (digest,)
 
 
 class RepairCost(_Frozen):

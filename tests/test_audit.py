@@ -77,7 +77,9 @@ def test_the_figures_follow_from_the_images(printed, site):
         assert figures["auroc_drop"] == pytest.approx(roc_auc_score(truth, own) - figures["auroc"])
         assert figures["auroc_drop_ci"][0] <= figures["auroc_drop"] <= figures["auroc_drop_ci"][1]
         assert figures["flip_rate"] == pytest.approx(np.mean((own >= 0.5) != (scores >= 0.5)))
-    assert printed["palettes"]["rainbow"]["attention_iou"] < printed["palettes"]["ironbow"]["attention_iou"] == 1
+    assert (
+        printed["palettes"]["rainbow"]["attention_iou"] < printed["palettes"]["ironbow"]["attention_iou"] == 1
+    )
 
 
 def test_repair_wins_back_what_the_wrong_palettes_lose(printed, site):
@@ -212,7 +214,9 @@ def test_ctrl_c_leaves_no_half_written_file(tmp_path, unseen):
     for number in range(1, 3000):
         first.with_stem(f"{number:02}").hardlink_to(first)
     arguments = ["site", "--model", DEMO_MODEL, "--out", "out", "--repaired", "mended"]
-    with subprocess.Popen([path_of("audit-palette"), *arguments], cwd=tmp_path, stderr=subprocess.PIPE) as run:
+    with subprocess.Popen(
+        [path_of("audit-palette"), *arguments], cwd=tmp_path, stderr=subprocess.PIPE
+    ) as run:
         while run.poll() is None and not any(tmp_path.glob("mended/*.png")):
             pass
         run.send_signal(signal.SIGINT)

@@ -106,7 +106,9 @@ def test_what_cannot_be_vouched_for_gets_no_prediction(demo_model, scene, reason
 
 
 def test_a_cooler_clinic_is_no_reason(demo_model, scene):
-    assert guard(scene - 4, demo_model).probability == pytest.approx(guard(scene, demo_model).probability, 0.01)
+    assert guard(scene - 4, demo_model).probability == pytest.approx(
+        guard(scene, demo_model).probability, 0.01
+    )
 
 
 def test_a_stated_direction_that_the_scene_contradicts_is_withheld(demo_model, scene):

@@ -59,7 +59,9 @@ def test_the_sites_palette_is_still_checked(scene):
 def test_something_like_a_photograph_is_unknown(colourfulness):
     noise = gaussian_filter(np.random.default_rng(0).normal(size=(200, 300, 4)), (6, 6, 0))
     noise /= noise.std()
-    assert named((128 + 40 * noise[..., :1] + colourfulness * noise[..., 1:]).clip(0, 255).astype("u1")) is None
+    assert (
+        named((128 + 40 * noise[..., :1] + colourfulness * noise[..., 1:]).clip(0, 255).astype("u1")) is None
+    )
 
 
 @pytest.mark.parametrize("colour", ["black", "white"])

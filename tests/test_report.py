@@ -85,7 +85,9 @@ def test_the_json_follows_the_published_schema(out, audit):
 
 def test_names_stay_text_in_the_csv_and_on_the_terminal(site, tmp_path):
     (tmp_path / "\x1b[2J.png").write_bytes(b"\x89PNG")
-    done = command("audit-palette", *ODD_NAMES[1:], tmp_path, "--model", DEMO_MODEL, "--out", tmp_path / "out", cwd=site)
+    done = command(
+        "audit-palette", *ODD_NAMES[1:], tmp_path, "--model", DEMO_MODEL, "--out", tmp_path / "out", cwd=site
+    )
     assert "[red]b.png: mismatch" in done.stdout
     assert "\x1b" not in done.stdout + done.stderr
     with (tmp_path / "out/images.csv").open(encoding="utf-8") as file:

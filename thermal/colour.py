@@ -24,7 +24,7 @@ def centre_of(cells: NDArray[np.integer]) -> NDArray[np.float32]:
 
 
 def nearest(colours: NDArray[np.number], tables: NDArray[np.uint8]) -> tuple[NDArray[np.uint8], NDArray]:
-    """For `[n, 3]` colours and `[k, 256, 3]` tables: each table's nearest level and its distance, `[n, k]`."""
+    """For `[n, 3]` colours and `[k, 256, 3]` tables: each table's nearest level and distance, `[n, k]`."""
     points = _weighted(colours)
     entries = _weighted(tables.reshape(-1, 3))
     # |p - e|² less |p|², which is the same for every entry, as one matrix product.
