@@ -46,7 +46,7 @@ def audit_file(
     records = []
     try:
         for each in guard.examine_file(
-            entry.file.path, path, True, palettes, skip_unrelated=not entry.file.asked_for
+            entry.file.location, path, True, palettes, skip_unrelated=not entry.file.asked_for
         ):
             records.append(_record(guard, entry, each))
             if repaired and each.result.source == "rendering":
@@ -59,7 +59,7 @@ def audit_file(
 def add_palettes(guard: Guard, palettes: Sequence[Palette], records: list[Audited]) -> list[Audited]:
     """One file's records, re-rendered in the palettes that other files turned out to show."""
     entry, completed = records[0].entry, []
-    for record, repair in zip(records, guard.repairs(entry.file.path), strict=False):
+    for record, repair in zip(records, guard.repairs(entry.file.location), strict=False):
         if known := record.result.by_palette:
             if repair.levels is None:
                 raise PaletteAuditError(f"{record.result.path} changed during the audit. Run it again.")

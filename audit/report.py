@@ -122,7 +122,7 @@ def _worst(records: Sequence[Audited]) -> list[Audited]:
 
 def _reread(guard: Guard, record: Audited) -> Frame | None:
     try:
-        frames = read_frames(record.entry.file.path, guard.site.units)
+        frames = read_frames(record.entry.file.location, guard.site.units)
         return next(islice(frames, record.result.frame or 0, None), None)
     except UnreadableError:
         return None  # It has gone since. Its result stands, without a picture.

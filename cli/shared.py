@@ -110,8 +110,10 @@ def cluster_executor(address: str | None) -> Generator[Executor | None]:
         yield None
         return
     from distributed import Client
+    from distributed.comm import get_address_host_port
 
     try:
+        get_address_host_port(address)  # A client that fails on a malformed address hangs as it closes.
         client = Client(address, timeout=10, set_as_default=False)
         client.wait_for_workers(1, timeout=60)
     except (OSError, ValueError, RuntimeError) as error:

@@ -180,13 +180,15 @@ def test_a_baseline_that_withholds_everything_is_not_beaten(made, gate, tmp_path
     )
 
 
-def test_max_auroc_drop_stops_a_single_palette_model_and_passes_a_mixed_one(made, gate):
+def test_max_auroc_drop_stops_a_single_palette_model_and_passes_a_mixed_one(made, gate, tmp_path):
     done = gate(made.single, made.held_out, "--max-auroc-drop", 0.02)
     assert done.red
     assert all(
         name.startswith("unguarded") and "--palettes mixed" in done.cases[name].message for name in done.red
     )
-    done = gate(made.mixed, made.held_out, "--max-auroc-drop", 0.05)
+    # Random features are not enough for Rainbow, so this one is fine-tuned.
+    (mixed,) = exported(tmp_path / "mixed", TRAINING, ("mixed",), frozen=False, epochs=40, batch_size=8)
+    done = gate(mixed, plain_phantoms(60, seed=4), "--max-auroc-drop", 0.05)
     assert done.returncode == 0
     assert "rainbow png: flagged" not in done.checks
 
@@ -211,7 +213,7 @@ def test_a_guard_that_does_not_protect_the_model_fails(made, gate, monkeypatch, 
 
 def test_a_fixed_range_model_is_given_the_range_that_it_needs(gate, tmp_path):
     (model,) = exported(tmp_path, TRAINING, range=(18, 42))
-    done = gate(model, HELD_OUT[:10])
+    done = gate(model, HELD_OUT)
     assert not done.red & {"rainbow png: withheld", "overlay: withheld", "span: withheld", "span: flagged"}
     assert "--site-range" in done.stdout
 

@@ -92,7 +92,10 @@ def test_the_wheel_runs_the_demo_with_its_plain_dependencies_alone(wheel, tmp_pa
     wanted = map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
     for requirement in (each for each in wanted if not each.marker or each.marker.evaluate()):
         for found in installed_for(requirement, seen):
-            for top in {file.parts[0] for file in found.files} - {"..", *os.listdir(packages)}:
+            for top in {file.parts[0] for file in found.files} - {
+                "..",
+                *(p.name for p in packages.iterdir()),
+            }:
                 (packages / top).symlink_to(found.locate_file(top))
     assert not (packages / "torch").exists()
     script = (

@@ -57,7 +57,7 @@ def without_margins(rgb: Rgb) -> Rgb:
 
 def _is_scene(share: NDArray[np.floating], distance: NDArray[np.floating]) -> Mask:
     """For each line: whether it mostly differs from the margin, and by more than an echo of its neighbour."""
-    return (share > 0.5) & (distance > cv2.dilate(distance, np.ones((3, 1))).ravel() / 2)
+    return (share > 0.5) & (distance > cv2.dilate(distance[:, None], window(1)).ravel() / 3)
 
 
 def is_cut_out(rgb: Rgb) -> bool:

@@ -176,7 +176,8 @@ def _listed(
         path, mask = locate(row.path), locate(row.mask) if row.mask else None
         missing += [name for name, found in ((row.path, path), (row.mask, mask)) if name and not found]
         if path:
-            entry = Entry(Found(path, row.path, asked_for=True), row.label or None, row.subject or None, mask)
+            file = Found(path, row.path, asked_for=True)
+            entry = Entry(file, row.label or None, row.subject or None, mask and mask.absolute())
             first = entries.setdefault(_key(path), entry)
             if class_key(first.label or "") != class_key(row.label) or folded(first.subject or "") != folded(
                 row.subject

@@ -7,7 +7,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -30,6 +30,12 @@ class Found:
     """Below the folder that was searched, with forward slashes."""
     asked_for: bool = False
     """Named by the user, so never passed over."""
+    base: Path = field(default_factory=Path.cwd, compare=False)
+
+    @property
+    def location(self) -> Path:
+        """Where to open it from any process: a cluster's workers have another working folder."""
+        return self.base / self.path
 
 
 class Skipped(BaseModel):
