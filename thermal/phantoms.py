@@ -1,6 +1,7 @@
 """Generated thermograms of no one: a warm back in a cool room, with or without an inflamed patch."""
 
 import io
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,3 +64,9 @@ def write_labelled_set(folder: Path, made: list[Phantom]) -> Path:
         rows.append([name, phantom.label, phantom.subject])
     (folder / "labels.csv").write_bytes(csv_text(["path", "label", "subject"], rows).encode())
     return folder / "labels.csv"
+
+
+if __name__ == "__main__":
+    # The manual's example data. The demo model was trained on other subjects.
+    Path(sys.argv[1]).mkdir()
+    write_labelled_set(Path(sys.argv[1]), phantoms(30, seed=7))
