@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from ..thermal.repair import Reason
 from .figures import Group
 from .schema import Finding
 from .statistics import gives_label_away
@@ -33,9 +34,8 @@ def headline(group: Group) -> str:
 
 def findings(group: Group) -> list[Finding]:
     found = []
-    for reason, count in Counter(
-        reason for result in group.results for reason in result.reasons
-    ).most_common():
+    reasons = Counter[Reason](reason for result in group.results for reason in result.reasons)
+    for reason, count in reasons.most_common():
         what = FINDINGS[reason]
         if reason == "palette" and group.metadata:
             seen = group.where(["palette" in result.reasons for result in group.results]).palettes

@@ -160,7 +160,7 @@ def gives_label_away(kinds: Sequence[object], truth: Sequence[bool], subjects: S
     }
     names, which = np.unique([kind for _, kind, _ in rows], return_inverse=True)
     counts = np.zeros((len(names), 2))
-    np.add.at(counts, (which, [int(y) for *_, y in rows]), 1)
+    np.add.at(counts, (which, np.array([y for *_, y in rows], dtype=int)), 1)
     if len(names) < 2 or not counts.sum(axis=0).all():
         return False
     from scipy.special import chdtrc

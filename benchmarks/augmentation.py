@@ -24,7 +24,7 @@ from palette_audit.thermal.repair import Repairer
 from palette_audit.thermal.scene import Scene
 from palette_audit.train.augment import degraded_copies
 from palette_audit.train.folds import make_folds
-from palette_audit.train.heads import best_strength, fit_heads
+from palette_audit.train.heads import best_strength, fit_head
 
 SCALING = Scaling(background=0.0)
 
@@ -68,8 +68,8 @@ def main(arch="resnet50"):
     for name, stack in {"Plain": np.stack(views[:1]), "`--augment`": np.stack(views)}.items():
         scores = np.zeros((2, len(rows)))
         for fold in folds:
-            strength = best_strength(stack, truth, fold.fit, fold.validation)
-            ((weights, bias),) = fit_heads(stack, truth, fold.training, [strength])
+            strength = best_strength(stack, truth, fold)
+            weights, bias = fit_head(stack, truth, fold.training, strength)
             scores[:, fold.test] = expit(np.stack([views[0], pictures])[:, fold.test] @ weights + bias)
         for group, chosen in {"`report` half": reported, "All": np.ones_like(reported)}.items():
             y, (before, after) = truth[chosen], scores[:, chosen]

@@ -24,7 +24,7 @@ from palette_audit.thermal.recipe import Recipe, Scaling
 from palette_audit.thermal.repair import Repairer
 from palette_audit.thermal.scene import Scene
 from palette_audit.train.folds import make_folds
-from palette_audit.train.heads import best_strength, fit_heads
+from palette_audit.train.heads import best_strength, fit_head
 
 SCALING = Scaling(background=0.0)
 CAMERA = 480
@@ -90,6 +90,7 @@ CASES = {
     "White Hot model: white_hot, PNG": ("white_hot", lambda r, g: saved(draw(r["celsius"], "white_hot"))),
     "White Hot model: white_hot, JPEG 85": ("white_hot", lambda r, g: saved(camera(r, "white_hot"), 85)),
     "White Hot model: black_hot, PNG": ("white_hot", lambda r, g: saved(draw(r["celsius"], "black_hot"))),
+    "White Hot model: black_hot, JPEG 85": ("white_hot", lambda r, g: saved(camera(r, "black_hot"), 85)),
     "White Hot model: black_hot on black, JPEG 85": (
         "white_hot",
         lambda r, g: saved(camera(r, "black_hot", background=0), 85),
@@ -133,10 +134,9 @@ class Bench:
     @cache  # noqa: B019
     def heads(self, recipe):
         stack = self.features([recipe.tensor(scene.levels) for scene in self.scenes])[None]
-        strengths = (best_strength(stack, self.truth, fold.fit, fold.validation) for fold in self.folds)
+        strengths = (best_strength(stack, self.truth, fold) for fold in self.folds)
         return [
-            fit_heads(stack, self.truth, f.training, [c])[0]
-            for f, c in zip(self.folds, strengths, strict=True)
+            fit_head(stack, self.truth, f.training, c) for f, c in zip(self.folds, strengths, strict=True)
         ]
 
     def scores(self, recipe, tensors):

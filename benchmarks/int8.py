@@ -28,7 +28,7 @@ from palette_audit.thermal.palettes import get_palette
 from palette_audit.thermal.parallel import usable_cores
 from palette_audit.thermal.recipe import Recipe, Scaling
 from palette_audit.train.folds import make_folds
-from palette_audit.train.heads import best_strength, fit_heads
+from palette_audit.train.heads import best_strength, fit_head
 
 CALIBRATION, TIMED = 64, 20
 
@@ -91,10 +91,8 @@ def main():
         features, fp32_ms = measured(core, tensors)
         weights, biases = np.zeros(features.shape), np.zeros(len(rows))
         for fold in folds:
-            strength = best_strength(features[None], truth, fold.fit, fold.validation)
-            ((weights[fold.test], biases[fold.test]),) = fit_heads(
-                features[None], truth, fold.training, [strength]
-            )
+            strength = best_strength(features[None], truth, fold)
+            weights[fold.test], biases[fold.test] = fit_head(features[None], truth, fold.training, strength)
         fp32 = expit((features * weights).sum(axis=1) + biases)
         print(f"| {arch} | fp32 | {fp32_ms:.1f} | | {roc_auc_score(truth, fp32):.3f} | | |", flush=True)
 

@@ -56,8 +56,7 @@ def folds(count):
 
     for training, test in splits(count, np.arange(len(truth))):
         parts = min(5, len(set(subjects[training][truth[training] == 0])))
-        fit, validation = next(splits(parts, training))
-        yield training[fit], training[validation], test
+        yield [(training[fit], training[validation]) for fit, validation in splits(parts, training)], test
 
 
 @torch.no_grad()
@@ -82,13 +81,13 @@ def frozen():
 
     for palette, x in features.items():
         chosen, maps = [], []
-        for fit, validation, test in folds(5):
+        for inner, test in folds(5):
             losses = {
-                c: log_loss(truth[validation], head(x, fit, c).predict_proba(x[validation]))
-                for c in (0.001, 0.01, 0.1, 1)
+                c: sum(log_loss(truth[held], head(x, fit, c).predict_proba(x[held])) for fit, held in inner)
+                for c in np.array([2, 6, 20, 60, 200]) / x.shape[1]
             }
             chosen.append(min(losses, key=losses.get))
-            fitted = head(x, np.concatenate([fit, validation]), chosen[-1])
+            fitted = head(x, np.concatenate(inner[0]), chosen[-1])
             for other in PALETTES:
                 score = roc_auc_score(truth[test], fitted.decision_function(features[other][test]))
                 aurocs.setdefault((palette, other), []).append(score)
@@ -119,7 +118,7 @@ def fine_tuned(count, epochs):
         return roc_auc_score(truth[among], outputs(model, images[palette][among]).softmax(1)[:, 1])
 
     aurocs, chosen, maps = [], [], []
-    for fit, validation, test in folds(count):
+    for [(fit, validation), *_], test in folds(count):
         best = (-1, 0, None)
         for epoch, model in enumerate(trained(fit, epochs), 1):
             if (score := auroc(model, "ironbow", validation)) >= best[0]:

@@ -76,9 +76,9 @@ def run(command: Callable[..., int]) -> NoReturn:
         cause = (
             f"{error.filename or 'A file'}: {brief(error)}. Check the path, its rights and the free space."
         )
-    except Exception:
+    except Exception as error:
         # Python's own status, 1, would read as a finding.
-        sys.excepthook(*sys.exc_info())
+        sys.excepthook(type(error), error, error.__traceback__)
         sys.exit(COULD_NOT_RUN)
     say(f"error: {cause}")
     sys.exit(COULD_NOT_RUN)
@@ -110,7 +110,7 @@ def cluster_executor(address: str | None) -> Generator[Executor | None]:
         yield None
         return
     from distributed import Client
-    from distributed.comm import get_address_host_port
+    from distributed.comm.addressing import get_address_host_port
 
     try:
         get_address_host_port(address)  # A client that fails on a malformed address hangs as it closes.

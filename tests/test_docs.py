@@ -1,4 +1,4 @@
-"""The manual's examples run, and its links lead somewhere. Those of serve.md need a server: see its own test."""
+"""The manual's examples run, and its links lead somewhere. Those of serve.md have a test of their own."""
 
 import os
 import re

@@ -27,10 +27,12 @@ def test_no_subject_is_on_two_sides_of_any_split(negative, positive, both, count
     assert len(folds) == count
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(len(truth)))
     for fold in folds:
-        parts = (fold.fit, fold.validation, fold.test)
-        assert sum(map(len, parts)) == len(truth)
-        assert sum(len(set(subjects[part])) for part in parts) == len(set(subjects))
-        assert all(set(truth[part]) == {False, True} for part in parts)
+        assert sorted([*fold.fit, *fold.validation]) == list(fold.training)
+        for held in fold.validations:
+            parts = (np.setdiff1d(fold.training, held), held, fold.test)
+            assert sum(map(len, parts)) == len(truth)
+            assert sum(len(set(subjects[part])) for part in parts) == len(set(subjects))
+            assert all(set(truth[part]) == {False, True} for part in parts)
 
 
 def test_one_subject_with_most_of_the_images_does_not_starve_a_fold():

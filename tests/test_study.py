@@ -13,6 +13,7 @@ from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 from scipy.stats import rankdata, wilcoxon
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from studies import easy_set, rows_of, study, write_rows
@@ -20,7 +21,7 @@ from studies import easy_set, rows_of, study, write_rows
 from palette_audit.models.checkpoint import Checkpoint
 from palette_audit.thermal.palettes import PAPER_PALETTES, get_palette
 from palette_audit.train.folds import make_folds
-from palette_audit.train.heads import fit_heads
+from palette_audit.train.heads import best_strength, fit_head
 from palette_audit.train.tables import holm, signed_rank_p
 
 ARCHS, PALETTES = ("test_resnet", "test_efficientnet"), ("white_hot", "ironbow", "jet", "mixed")
@@ -142,7 +143,7 @@ def test_the_head_is_a_logistic_regression_whose_bias_stays_small():
     rng = np.random.default_rng(0)
     features = rng.normal(8, rng.uniform(1, 4, 40), (80, 40))
     truth = features[:, 0] + rng.normal(size=80) > 8
-    ((weights, bias),) = fit_heads(features[None], truth, np.arange(60), [0.1])
+    weights, bias = fit_head(features[None], truth, np.arange(60), 0.1)
     # liblinear is another solver, and it too penalises the bias.
     peer = make_pipeline(
         StandardScaler(with_mean=False), LogisticRegression(C=0.1, solver="liblinear", tol=1e-8)
@@ -150,6 +151,21 @@ def test_the_head_is_a_logistic_regression_whose_bias_stays_small():
     expected = peer.fit(features[:60], truth[:60]).decision_function(features[60:])
     assert features[60:] @ weights + bias == pytest.approx(expected, abs=0.01)
     assert abs(bias) < 0.1
+
+
+@pytest.mark.parametrize("signal", [0.0, 0.3, 1.0])
+def test_the_penalty_is_that_of_a_grid_search_over_the_training_subjects(signal):
+    truth = np.arange(100) % 2 == 0
+    features = np.random.default_rng(0).normal(size=(100, 300)) + signal * np.outer(truth - 0.5, np.ones(300))
+    fold = make_folds(truth, np.arange(100).astype(str), 5, seed=0)[0]
+    search = GridSearchCV(
+        LogisticRegression(solver="liblinear"),
+        {"C": [prior / 300 for prior in (2, 6, 20, 60, 200)]},
+        scoring="neg_log_loss",
+        cv=[(np.setdiff1d(fold.training, held), held) for held in fold.validations],
+    ).fit(features / features[fold.training].std(axis=0), truth)
+    features[fold.test] = np.nan
+    assert best_strength(features[None], truth, fold) == search.best_params_["C"]
 
 
 def test_attention_overlaps_agree_with_pytorch_grad_cam(grid):
@@ -168,9 +184,7 @@ def test_attention_overlaps_agree_with_pytorch_grad_cam(grid):
         )
         features = core.forward_features(images).mean((2, 3)).detach().numpy()
         for fold, strength in zip(folds, cell["chosen"], strict=True):
-            core.fc.weight.data[1] = torch.tensor(
-                fit_heads(features[None], truth, fold.training, [strength])[0][0]
-            )
+            core.fc.weight.data[1] = torch.tensor(fit_head(features[None], truth, fold.training, strength)[0])
             with GradCAM(core, [core.layer4]) as cam:
                 regions[fold.test] = (
                     cam(images[fold.test], [ClassifierOutputTarget(1)] * len(fold.test)) >= 0.5

@@ -38,7 +38,7 @@ def nearest(colours: NDArray[np.number], tables: NDArray[np.uint8]) -> tuple[NDA
     return levels.astype(np.uint8), np.sqrt(((matched - points[:, None]) ** 2).sum(axis=2))
 
 
-def largest_channel(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def largest_channel(rgb: NDArray) -> NDArray[np.uint8]:
     red, green, blue = cv2.split(rgb)
     return np.maximum(np.maximum(red, green), blue)
 

@@ -73,7 +73,7 @@ class Palette(BaseModel):
 @cache
 def built_in() -> tuple[Palette, ...]:
     """Every built-in table, cold to hot. A FLIR name has two, of which the first is the one we paint with."""
-    text = resources.files(__package__).joinpath("palettes.toml").read_text(encoding="utf-8")
+    text = resources.files(str(__package__)).joinpath("palettes.toml").read_text(encoding="utf-8")
     palettes = []
     for name, tables in tomllib.loads(text).items():
         for table in [tables] if isinstance(tables, str) else tables:

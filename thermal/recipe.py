@@ -74,7 +74,8 @@ class Recipe(BaseModel):
         """The network's input from a picture that is only resized."""
         image = picture if isinstance(picture, Image.Image) else Image.fromarray(picture)
         # Pillow's bilinear antialiases and OpenCV's does not, which is enough to change predictions.
-        return np.asarray(image.resize(self.size[::-1], Image.Resampling.BILINEAR)).transpose(2, 0, 1)
+        rows, columns = self.size
+        return np.asarray(image.resize((columns, rows), Image.Resampling.BILINEAR)).transpose(2, 0, 1)
 
 
 def scale(values: NDArray[np.number], subject: NDArray[np.bool_] | None, span: Range) -> Levels:

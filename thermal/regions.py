@@ -21,7 +21,7 @@ def read_region(path: Path, size: tuple[int, int]) -> Mask:
                 values = np.asarray(image if len(image.getbands()) == 1 else image.convert("L"))
         # A JPEG rings around its edges, so faint pixels beside bright ones are not marked.
         marked = values > (values.max() / 4 if path.suffix.lower() in (".jpg", ".jpeg") else 0)
-        return np.asarray(Image.fromarray(marked).resize(size[::-1], Image.Resampling.NEAREST))
+        return np.asarray(Image.fromarray(marked).resize((size[1], size[0]), Image.Resampling.NEAREST))
     except Exception as error:  # As for images, the decoders' errors share no base class.
         raise PaletteAuditError(
             f"The mask {path} cannot be read ({brief(error)}). Save it as a PNG."

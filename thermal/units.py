@@ -60,10 +60,10 @@ def parse_unit(text: str) -> Unit:
     raise PaletteAuditError(f"{text!r} is not a unit. Use C, F, K, or kelvin a count, as in 0.01K.")
 
 
-def to_celsius(values: NDArray[np.number], unit: Unit | None) -> NDArray[np.float32]:
+def to_celsius(numbers: NDArray[np.number], unit: Unit | None) -> NDArray[np.float32]:
     """°C, with NaN where the file has no reading. Without a unit, only an unmistakable scale is accepted."""
     with np.errstate(all="ignore"):
-        values = values.astype(np.float32, copy=False)
+        values = numbers.astype(np.float32, copy=False)
         low, high = float(values.min()), float(values.max())
         if not -273 < low <= high < 1e30:
             real = (np.abs(values) < 1e30) & ~np.isin(values, _NO_READING)

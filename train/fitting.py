@@ -57,7 +57,7 @@ class Job:
     device: Device
 
     def size(self, arch: str) -> tuple[int, int]:
-        return (self.settings.size,) * 2 if self.settings.size else native_size(arch)
+        return (self.settings.size, self.settings.size) if self.settings.size else native_size(arch)
 
     def network(self, arch: str) -> Network:
         """The same starting point for every palette and fold."""

@@ -16,14 +16,18 @@ _VALIDATION_PARTS = 5
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    fit: Indices
-    validation: Indices
-    """Carved from the training subjects. It alone chooses the epoch or the penalty."""
+    training: Indices
+    validations: list[Indices]
+    """Parts of the training subjects. They alone choose a head's penalty, and the first the epoch."""
     test: Indices
 
     @property
-    def training(self) -> Indices:
-        return np.sort(np.concatenate([self.fit, self.validation]))
+    def validation(self) -> Indices:
+        return self.validations[0]
+
+    @property
+    def fit(self) -> Indices:
+        return np.setdiff1d(self.training, self.validation)
 
 
 def make_folds(truth: NDArray[np.bool_], subjects: NDArray[np.str_], count: int, seed: int) -> list[Fold]:
@@ -35,8 +39,8 @@ def make_folds(truth: NDArray[np.bool_], subjects: NDArray[np.str_], count: int,
         for training, test in _splits(truth, subjects, count, seed, by_subject):
             parts = min(_VALIDATION_PARTS, _fewest(truth[training], subjects[training]))
             inner = _splits(truth[training], subjects[training], parts, seed, by_subject)
-            if parts >= 2 and (split := next(inner, None)):
-                folds.append(Fold(training[split[0]], training[split[1]], test))
+            if parts >= 2 and (validations := [training[held] for _, held in inner]):
+                folds.append(Fold(training, validations, test))
         if len(folds) == count:
             return folds
     raise PaletteAuditError(

@@ -11,7 +11,7 @@ from ..models.gradcam import by_gradients, weighted_maps
 from ..models.networks import Network
 from .features import Features, chunks
 from .fitting import ATTENTION, CHOSEN, DEVICE, POSITIVE, Job, Workers
-from .heads import best_strength, fit_heads
+from .heads import best_strength, fit_head
 from .run import Arrays
 from .settings import Cell
 
@@ -30,8 +30,8 @@ def fit_frozen(job: Job, cells: Sequence[Cell], workers: Workers) -> Iterator[tu
         stack, device = np.stack([features[view] for view in cell.views]), stored.device(cell.own)
         by_fold, weights_of = [], {}
         for fold in job.folds:
-            strength = best_strength(stack, truth, fold.fit, fold.validation)
-            ((weights, bias),) = fit_heads(stack, truth, fold.training, [strength])
+            strength = best_strength(stack, truth, fold)
+            weights, bias = fit_head(stack, truth, fold.training, strength)
             weights_of |= dict.fromkeys(fold.test.tolist(), weights)
             arrays = {view.key: expit(features[view][fold.test] @ weights + bias) for view in cell.tested_on}
             arrays |= {CHOSEN: np.array([strength]), DEVICE: np.array([device])}
@@ -46,7 +46,7 @@ def fit_frozen(job: Job, cells: Sequence[Cell], workers: Workers) -> Iterator[tu
                 [weighted_maps(maps[None], weights_of[n]) for n, maps in enumerate(stored.maps(cell.own))]
             )
         median = float(np.exp(np.median(np.log(results[CHOSEN]))))
-        _set_head(network, *fit_heads(stack, truth, job.frames.everyone, [median])[0])
+        _set_head(network, *fit_head(stack, truth, job.frames.everyone, median))
         yield cell, results, network
 
 

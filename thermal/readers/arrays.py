@@ -40,7 +40,7 @@ def from_array(array: np.ndarray, units: Unit | None) -> Iterator[Frame]:
     if array.dtype.kind not in "fiu":
         raise UnreadableError(f"it holds {array.dtype} values, not numbers. Save a matrix of temperatures.")
     if isinstance(array, np.ma.MaskedArray):
-        array = array.astype(np.float32).filled(np.nan)
+        array = np.ma.filled(array.astype(np.float32), np.nan)
     array = array.squeeze() if array.ndim > 2 else array
     coloured = array.ndim == 3 and array.shape[2] in (3, 4)
     if array.dtype == np.uint8 and (coloured or (array.ndim == 2 and units is None)):

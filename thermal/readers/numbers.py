@@ -96,7 +96,7 @@ def _decimals(text: bytes, starts: _Places, ends: _Places, others: int) -> NDArr
         signs = (first == ord("-")).view(np.int8) * np.int8(-2) + np.int8(1)
         signed = (first == ord("-")) | (first == ord("+"))
         starts = starts + signed
-        others -= np.count_nonzero(signed)
+        others -= int(np.count_nonzero(signed))
     lengths = ends - starts
     kept = np.minimum(lengths, 8).astype(np.uint8)
 
@@ -107,7 +107,7 @@ def _decimals(text: bytes, starts: _Places, ends: _Places, others: int) -> NDArr
     points = ((words.view(np.uint8) | 2) == ord(".") ^ ord("0")).view(np.uint64)  # A comma too.
     count = np.bitwise_count(points)
     missing = kept == count
-    others -= np.count_nonzero(count)
+    others -= int(np.count_nonzero(count))
     if others:
         worded = np.isin(words, _NO_VALUE_WORDS) & (np.frombuffer(text, np.uint8).take(starts) != ord("0"))
         others -= lengths[worded].sum()

@@ -85,7 +85,7 @@ def from_numbers(values: NDArray[np.number], units: Unit | None) -> Frame:
     # Sensors and temperature scales use a narrow band of 16 bits; a picture is stretched over most of them.
     if values.dtype.kind == "u" and values.itemsize == 2 and not (units and units.is_count):
         lit = values[values > 0]
-        if lit.size and (int(lit.max()) - int(lit.min()) > 40_000 or not (lit % 257).any()):
+        if lit.size and (int(lit.max()) - int(lit.min()) > 40_000 or not np.mod(lit, 257).any()):
             grey = np.rint(values / 257).astype(np.uint8)
             return from_rgb(np.dstack([grey] * 3))
     return Frame(to_celsius(values, units))
