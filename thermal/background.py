@@ -51,7 +51,7 @@ def common_background(found: Sequence[float | None]) -> float | None:
 
 def background_mask(celsius: NDArray[np.floating], value: float) -> NDArray[np.bool_]:
     """Where a frame is background. A site may mask with another value than the training data did."""
-    mask = np.isnan(celsius) | (np.abs(celsius - value) <= _TOLERANCE)
-    if mask.mean() < 0.01 and (own := find_background(celsius)) is not None:
+    mask = np.isnan(celsius) | (celsius >= value - _TOLERANCE) & (celsius <= value + _TOLERANCE)
+    if np.count_nonzero(mask) < 0.01 * mask.size and (own := find_background(celsius)) is not None:
         mask |= np.abs(celsius - own) <= _TOLERANCE
     return mask

@@ -68,14 +68,20 @@ class Recipe(BaseModel):
 
     def tensor(self, levels: Levels, palette: Palette | None = None) -> NDArray[np.uint8]:
         """The network's input, `[3, rows, columns]`: painted in our palette or another, then resized."""
-        return self.as_is(_painted(levels, palette or self.palette))
+        palette = palette or self.palette
+        if palette.raw[::3] == palette.raw[1::3] == palette.raw[2::3]:  # One channel is half the work.
+            grey = self._resized(Image.fromarray(levels).point(palette.raw[::3]))
+            return np.stack([grey] * 3)
+        return self.as_is(_painted(levels, palette))
 
     def as_is(self, picture: Rgb | Image.Image) -> NDArray[np.uint8]:
         """The network's input from a picture that is only resized."""
         image = picture if isinstance(picture, Image.Image) else Image.fromarray(picture)
+        return self._resized(image).transpose(2, 0, 1)
+
+    def _resized(self, image: Image.Image) -> NDArray[np.uint8]:
         # Pillow's bilinear antialiases and OpenCV's does not, which is enough to change predictions.
-        rows, columns = self.size
-        return np.asarray(image.resize((columns, rows), Image.Resampling.BILINEAR)).transpose(2, 0, 1)
+        return np.asarray(image.resize((self.size[1], self.size[0]), Image.Resampling.BILINEAR))
 
 
 def scale(values: NDArray[np.number], subject: NDArray[np.bool_] | None, span: Range) -> Levels:

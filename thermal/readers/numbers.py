@@ -7,6 +7,7 @@ seven digits and a point, about what float32 holds. Later digits are checked, an
 
 import re
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,12 +21,12 @@ _CELL = re.compile(
 )
 _ZEROS = np.uint64(int.from_bytes(b"0" * 8))
 _NO_VALUE_WORDS = np.array([int.from_bytes(w.rjust(8, b"0"), "little") for w in NO_VALUE], np.uint64) ^ _ZEROS
-# For no point, and for one in each place of the word.
-_DIVISORS = np.array([1, *10 ** np.arange(7, -1, -1)], dtype=np.float32)
+# For no point, and for one in each place of the word; padded to the length that OpenCV looks up in.
+_DIVISORS = np.resize(np.array([1, *10 ** np.arange(7, -1, -1)], dtype=np.float32), 256)
 _MAX_EXPONENT = 99
 _POWERS = 10.0 ** np.arange(-_MAX_EXPONENT, _MAX_EXPONENT + 1)
 # Small enough for the processor's cache, and to bound the memory that a huge file takes.
-_BATCH_BYTES = 2**18 + 2**17
+_BATCH_BYTES = 2**18
 
 _Places = NDArray[np.intp]
 
@@ -60,13 +61,16 @@ def _cells(text: bytes, separator: bytes) -> tuple[NDArray[np.float32], _Places]
     scientific = b"e" in text or b"E" in text
     if scientific:  # An exponent is parsed as a cell of its own.
         gaps |= (chars | 0x20) == ord("e")
-    if separator == b" " and (gaps[1:] & gaps[:-1]).any():
+    count, pitch = np.count_nonzero(gaps), text.find(separator, 1)
+    if pitch > 1 and count == len(gaps[::pitch]) and gaps[::pitch].all():  # All cells are of one width.
+        starts, ends = np.arange(1, len(chars), pitch), np.arange(pitch, len(chars), pitch)
+    elif separator == b" " and (gaps[1:] & gaps[:-1]).any():
         edges = np.flatnonzero(gaps[1:] != gaps[:-1]) + 1
         starts, ends = edges[::2], edges[1::2]
     else:
         edges = np.flatnonzero(gaps)
         starts, ends = edges[:-1] + 1, edges[1:]
-    others = np.count_nonzero(chars - ord("0") > 9) - np.count_nonzero(gaps)
+    others = np.count_nonzero(chars - ord("0") > 9) - count
     values = _decimals(text, starts, ends, int(others))
     if values is None:
         return None
@@ -76,7 +80,7 @@ def _cells(text: bytes, separator: bytes) -> tuple[NDArray[np.float32], _Places]
     exponents, cells = np.flatnonzero(is_exponent), np.flatnonzero(~is_exponent)
     mantissas, powers = values.take(exponents - 1), values.take(exponents)
     if (
-        len(exponents) != np.count_nonzero(gaps) - np.count_nonzero(chars == separator[0])
+        len(exponents) != count - np.count_nonzero(chars == separator[0])
         or (chars.take(ends.take(exponents)) != separator[0]).any()
         or (chars.take(starts.take(exponents) - 2) == separator[0]).any()
         or np.isnan(mantissas).any()
@@ -98,10 +102,15 @@ def _decimals(text: bytes, starts: _Places, ends: _Places, others: int) -> NDArr
         starts = starts + signed
         others -= int(np.count_nonzero(signed))
     lengths = ends - starts
-    kept = np.minimum(lengths, 8).astype(np.uint8)
+    longest = lengths.max(initial=0)
+    kept = (np.minimum(lengths, 8) if longest > 8 else lengths).astype(np.uint8)
 
     # The first character is the lowest byte. The shift drops what follows the cell, and adds leading zeros.
-    words = np.ndarray(len(text) - 7, "V8", text, strides=1)[starts].view(np.uint64)
+    windows = np.ndarray(len(text) - 7, "<u8", text, strides=1)
+    if len(starts) and ends[-1] + 1 - starts[0] == len(starts) * (longest + 1) and lengths.min() == longest:
+        words = windows[starts[0] : starts[-1] + 1 : longest + 1].copy()  # Ten times as fast as a gather.
+    else:
+        words = windows[starts]
     words ^= _ZEROS
     words <<= 64 - 8 * kept
     points = ((words.view(np.uint8) | 2) == ord(".") ^ ord("0")).view(np.uint64)  # A comma too.
@@ -112,12 +121,12 @@ def _decimals(text: bytes, starts: _Places, ends: _Places, others: int) -> NDArr
         worded = np.isin(words, _NO_VALUE_WORDS) & (np.frombuffer(text, np.uint8).take(starts) != ord("0"))
         others -= lengths[worded].sum()
         missing |= worded
-    if others or count.max(initial=0) > 1 or (lengths.max(initial=0) > 8 and not count[lengths > 8].all()):
+    if others or count.max(initial=0) > 1 or (longest > 8 and not count[lengths > 8].all()):
         return None
 
     # Close the gap that the point leaves, by moving up the digits before it.
     before = points - count
-    divisors = _DIVISORS.take((np.bitwise_count(before) >> 3) + count)
+    divisors = cv2.LUT(((np.bitwise_count(before) // 8) + count)[None], _DIVISORS)
     points *= 0xFF
     words &= np.invert(points, out=points)
     before &= words
@@ -130,7 +139,7 @@ def _decimals(text: bytes, starts: _Places, ends: _Places, others: int) -> NDArr
         lanes *= dtype((base << bits) + 1)
         lanes >>= bits
     values = words.view(np.int64).astype(np.float32)
-    values /= divisors
+    values /= np.ravel(divisors)
     if signs is not None:
         values *= signs
     if missing.any():
