@@ -71,7 +71,6 @@ def test_numbers_are_parsed_as_python_parses_them(numbers, separator):
     np.testing.assert_allclose(values, [float(cell) for cell in cells] * 2, rtol=2e-6, atol=1e-6)
 
 
-@settings(derandomize=True, deadline=None, max_examples=1000, database=None)
 @pytest.mark.parametrize(
     "row", [b"11 22 33 44", b"11 22  33 44", b"1 -2 3 -4", b"12 -3 45 -6", b"1 222 33 44"]
 )
@@ -79,6 +78,7 @@ def test_cells_of_nearly_one_width_are_not_taken_for_evenly_spaced(row):
     assert parse_rows([row], b" ", 4)[0].tolist() == [float(cell) for cell in row.split()]
 
 
+@settings(derandomize=True, deadline=None, max_examples=1000, database=None)
 @given(st.text("0123456789.+-eEx", min_size=1, max_size=7))
 def test_a_cell_never_gives_a_number_that_python_refuses(cell):
     try:
