@@ -1,7 +1,7 @@
 """The readers beside their peers: `python reading.py PEERS_PYTHON`.
 
-The FLIR peers get an environment of their own (`pip install flyr flirpy flirimageextractor==1.4.0 loguru`), and
-ExifTool on PATH. A file counts as read if its mean is within 0.5 °C of the right one. Times are the best of five.
+The FLIR peers need ExifTool, and their own environment with `flyr flirpy flirimageextractor==1.4.0 loguru`.
+A file counts as read if its mean is within 0.5 °C of the right one. Times are the best of five.
 """
 
 import json

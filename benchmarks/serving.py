@@ -33,10 +33,10 @@ def jpegs(guard, rows, palette):
 
 def guard_seconds(guard, files):
     pictures = [read(file).picture for file in files]
-    start = time.process_time()
+    start = time.thread_time()
     for picture in pictures:
         guard.repairer.of_picture(picture)
-    return (time.process_time() - start) / len(files)
+    return (time.thread_time() - start) / len(files)
 
 
 def measure(server, route, files, clients, seconds):

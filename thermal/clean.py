@@ -112,7 +112,9 @@ def clean(rgb: Rgb, palette: Palette, masked: bool) -> Cleaned:
 
 
 def _filled(levels: Levels, holes: Mask, known: Mask) -> Levels:
-    return np.where(holes, fill(levels, ~known) + 0.5, levels).astype(np.uint8)
+    filled, at = levels.copy(), np.flatnonzero(holes)
+    filled.put(at, (fill(levels, ~known).take(at) + 0.5).astype(np.uint8))
+    return filled
 
 
 def _ends(counts: np.ndarray, spare: float) -> tuple[int, int]:

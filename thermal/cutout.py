@@ -86,16 +86,16 @@ def cut_out(rgb: Rgb) -> Cutout | None:
 
 def _without_false_holes(subject: Mask, distance: NDArray[np.uint8]) -> Mask:
     """Skin at one end of the palette can have the background's colour. A true hole has a steep edge."""
-    numbers, boxes = pieces(~subject)
-    if len(boxes) <= 2:
+    background = ~subject
+    count, numbers = cv2.connectedComponents(background.view(np.uint8), connectivity=4)
+    if count <= 2:
         return subject
-    edge = ~subject & grown(subject, 1)
-    steepness = cv2.dilate(distance, window(1))[edge]
-    counts = np.bincount(numbers[edge], minlength=len(boxes))
-    gentle = np.bincount(numbers[edge], steepness, len(boxes)) < 40 * counts
-    gentle[0] = True
-    gentle[1 + boxes[1:, 4].argmax()] = False
-    return gentle.take(numbers)
+    edge = np.flatnonzero(background & grown(subject, 1))
+    owners, steepness = (np.take(each, edge) for each in (numbers, cv2.dilate(distance, window(1))))
+    lengths = np.bincount(owners, minlength=count)
+    gentle = np.bincount(owners, steepness, count) < 40 * lengths
+    gentle[lengths.argmax()] = False
+    return subject | gentle.take(numbers) if gentle.any() else subject
 
 
 def _border_colour(rgb: Rgb) -> tuple[NDArray[np.uint8], float]:

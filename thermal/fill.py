@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 def fill(values: NDArray[np.number], holes: NDArray[np.bool_]) -> NDArray[np.float32]:
     """`values` with each hole given the average of the nearest known pixels, in linear time."""
     filled = values.astype(np.float32)
-    filled[holes] = 0
+    np.copyto(filled, 0, where=holes)
     if not holes.all():
         np.copyto(filled, _spread(filled, (~holes).astype(np.float32)), where=holes)
     return filled

@@ -28,7 +28,8 @@ def find_overlays(rgb: Rgb, levels: Levels, stray: Mask, cutout: Cutout | None) 
     sharp = cv2.morphologyEx(levels, cv2.MORPH_GRADIENT, window(1))
     white, black = darkest > 215, lightest < 25
     if cutout:  # Gaps between toes are thin strokes of the background's colour.
-        white, black = white & cutout.subject, black & cutout.subject & (cutout.colour.max() > 60)
+        white &= cutout.subject
+        black = black & cutout.subject if cutout.colour.max() > 60 else np.zeros_like(black)
     ink = (white | black) & (stray | (relief > 110) & (sharp > 90))
     patches = grown(shrunk(stray, 1), 1)
     bar = find_scale_bar(levels)

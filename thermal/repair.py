@@ -135,7 +135,7 @@ class Repairer:
         masked = self._scaling.masked
         subject = cleaned.subject if cleaned.subject is not None or not masked else cleaned.levels >= 0
         if _spans_its_palette(cleaned):
-            levels = cleaned.levels if subject is None else np.maximum(cleaned.levels, 1) * subject
+            levels = cleaned.levels if subject is None else (cleaned.levels + (cleaned.levels == 0)) * subject
             return Scene(levels, masked), True
         if cleaned.subject is not None and not cleaned.exact:
             low -= _LOST_RIM * (high - low)
