@@ -90,9 +90,10 @@ def drift_of(int8: Model, fp32: Model, tensors: Tensors, executor: Executor) -> 
 
 
 def _body(model: onnx.ModelProto) -> list[onnx.NodeProto]:
-    """The nodes to quantise: after the first convolution, and up to the last feature map.
+    """The nodes to quantise: from the second convolution up to the last feature map.
 
-    The first layer sees a palette's fine steps of colour, and rounding there doubles the error.
+    The first layer sees a palette's fine steps of colour, and rounding there doubles the error. Pooling its
+    output in uint8, before the runtime has moved the channels last, is thirty times as slow as in fp32.
     """
     nodes, wiring = list(model.graph.node), Wiring(model.graph)
     for number, node in enumerate(nodes):
@@ -102,7 +103,7 @@ def _body(model: onnx.ModelProto) -> list[onnx.NodeProto]:
     last = nodes.index(wiring.maker[head.maps]) if head else max(convolutions, default=0)
     body = [
         node
-        for node in nodes[min(convolutions, default=last) + 1 : last + 1]
+        for node in nodes[min(convolutions[1:], default=last + 1) : last + 1]
         if node.op_type in _QUANTISED and (node.op_type != "Conv" or _has_float_weights(node, wiring))
     ]
     if not any(node.op_type == "Conv" for node in body):
