@@ -1,8 +1,8 @@
 """`audit-palette` beside its peers, on 640×480 text matrices in five palettes: `python audit.py M.onnx...`.
 
 The models are trained on the feet. An int8 file is held against the scripts' fp32, so its fp32 file must lie
-beside it. Ours is the whole command on 300 frames, start-up and report included. The scripts are too slow
-for that many: they run on 4 and on 24 frames, and their time for 300 is the line through those two.
+beside it. Ours and the scripts are whole processes on 300 frames, start-up included. The bare runtime is
+timed before and after ours, since a shared machine's speed drifts.
 """
 
 import sys
@@ -17,39 +17,28 @@ from scenes import at_camera_size, feet, write_matrix
 from palette_audit import Model, guard
 
 PEERS = Path(__file__).with_name("audit_peers.py")
-FRAMES, FEW, SOME = 300, 4, 24
+FRAMES = 300
 
 
 def main(scratch, models):
-    for count in (FRAMES, FEW, SOME):
-        (scratch / str(count)).mkdir()
+    (site := scratch / "site").mkdir()
     # A frame that is withheld would spare us the network.
     judge, frames = Model.load(models[0]), (at_camera_size(row["celsius"]).round(2) for row in feet())
     for number, celsius in enumerate(islice((f for f in frames if guard(f, judge).prediction), FRAMES)):
-        write_matrix(path := scratch / f"{FRAMES}/{number}.csv", celsius)
-        for count in (FEW, SOME):
-            if number < count:
-                (scratch / str(count) / path.name).hardlink_to(path)
+        write_matrix(site / f"{number}.csv", celsius)
 
-    @cache
-    def script(peer, model):
-        few, some = (timed(sys.executable, PEERS, peer, model, scratch / str(n)).seconds for n in (FEW, SOME))
-        return few + (some - few) * (FRAMES - FEW) / (SOME - FEW)
+    def peer(name, model):
+        return timed(sys.executable, PEERS, name, model, site)
 
+    script = cache(peer)
     print("| Model | Ours, s | Bare runtime, s | ONNX script, s | torch script, s |\n" + "|---" * 5 + "|")
     for model in models:
-        audit = (
-            installed("audit-palette"),
-            scratch / str(FRAMES),
-            "--model",
-            model,
-            "--out",
-            scratch / "out",
-        )
+        before = float(peer("bare", model).output)
+        audit = (installed("audit-palette"), site, "--model", model, "--out", scratch / "out")
         ours = timed(*audit, statuses=(0, 1))
         assert f"The same {FRAMES} images" in ours.output
-        bare = FRAMES * float(timed(sys.executable, PEERS, "bare", model, scratch / str(SOME)).output)
-        scripts = (script(peer, model.replace(".int8", "")) for peer in ("onnx", "torch"))
+        bare = FRAMES * (before + float(peer("bare", model).output)) / 2
+        scripts = (script(name, model.replace(".int8", "")).seconds for name in ("onnx", "torch"))
         cells = [f"{ours.seconds:.1f}", f"{bare:.1f} (we take {ours.seconds / bare:.2f}×)"]
         cells += [f"{seconds:.1f} ({seconds / ours.seconds:.1f}× ours)" for seconds in scripts]
         print(f"| {Path(model).stem} | {' | '.join(cells)} |", flush=True)
