@@ -85,7 +85,7 @@ class Observer:
                 self.baseline.metadata, frame, Guard(self.baseline, self.site).examine(frame, path)
             )
         # Temperatures that the guard withholds can still be drawn, and a bare model would be given them.
-        levels = examined.repair and examined.repair.levels
+        levels = examined.repair.for_network if examined.repair and examined.predictions else None
         if levels is None and frame.celsius is not None:
             levels = recipe.scaling.levels(frame.celsius)
         unguarded, trials = {}, {}

@@ -100,7 +100,7 @@ class Guard:
                 others = (
                     (default_palettes([repair.palette]) if palettes is None else palettes) if audit else ()
                 )
-                predictions = self.predict(repair.levels, (own, *others))
+                predictions = self.predict(repair.for_network, (own, *others))
                 probability = predictions[own.name].probability
                 called = metadata.positive if probability >= metadata.threshold else metadata.negative
                 fields |= {"probability": probability, "prediction": called}
@@ -109,7 +109,7 @@ class Guard:
             if audit and frame.picture is not None:
                 received = metadata.recipe.as_is(frame.picture)
                 untouched = not repair.reasons and repair.levels is not None and frame.celsius is None
-                if untouched and np.array_equal(received, metadata.recipe.tensor(repair.levels)):  # type: ignore
+                if untouched and np.array_equal(received, metadata.recipe.tensor(repair.for_network)):
                     fields["probability_as_received"] = fields["probability"]
                 else:
                     fields["probability_as_received"] = self.model.predict([received])[0].probability

@@ -64,7 +64,7 @@ def add_palettes(guard: Guard, palettes: Sequence[Palette], records: list[Audite
             if repair.levels is None:
                 raise PaletteAuditError(f"{record.result.path} changed during the audit. Run it again.")
             more = guard.predict(
-                repair.levels, [palette for palette in palettes if palette.name not in known]
+                repair.for_network, [palette for palette in palettes if palette.name not in known]
             )
             by_palette = known | {name: each.probability for name, each in more.items()}
             record = replace(

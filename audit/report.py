@@ -155,9 +155,9 @@ def _scene(guard: Guard, records: Sequence[Audited], palettes: Sequence[Palette]
         return None
     record = max(rendered, key=telling)
     frame = _reread(guard, record)
-    if (levels := frame and guard.repairer(frame).levels) is None:
+    if not frame or (levels := (repair := guard.repairer(frame)).levels) is None:
         return None
-    predictions = guard.predict(levels, palettes).values()
+    predictions = guard.predict(repair.for_network, palettes).values()
     views = [
         (
             p.name,

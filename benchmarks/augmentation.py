@@ -41,9 +41,8 @@ def main(arch="resnet50"):
     for fold in folds:
         guard = Repairer(recipe, Profile.fit([scenes[n] for n in fold.training], subjects[fold.training]))
         for n in fold.test:
-            repaired[n] = guard(
-                read((DATA / "plantar/pictures" / rows[n]["path"]).with_suffix(".png"))
-            ).levels
+            repair = guard(read((DATA / "plantar/pictures" / rows[n]["path"]).with_suffix(".png")))
+            repaired[n] = None if repair.levels is None else repair.for_network
 
     network = build(arch)
     network.core.reset_classifier(0)

@@ -54,6 +54,7 @@ def camera(row, palette, **options):
 CASES = {
     "Temperatures": ("ironbow", lambda r, g: np.nan_to_num(r["celsius"])),
     "Temperatures, 4 °C cooler": ("ironbow", lambda r, g: np.nan_to_num(r["celsius"] - 4)),
+    "Temperatures, enlarged": ("ironbow", lambda r, g: np.nan_to_num(enlarged(r["celsius"], CAMERA))),
     "Temperatures with a hot object": ("ironbow", lambda r, g: hot_object(r["celsius"], g)),
     **{
         f"{name}, PNG": ("ironbow", lambda r, g, name=name: saved(draw(r["celsius"], name)))
@@ -86,6 +87,10 @@ CASES = {
     "The database's own pictures": (
         "ironbow",
         lambda r, g: Image.open((DATA / "plantar/pictures" / r["path"]).with_suffix(".png")),
+    ),
+    "White Hot model: temperatures, enlarged": (
+        "white_hot",
+        lambda r, g: np.nan_to_num(enlarged(r["celsius"], CAMERA)),
     ),
     "White Hot model: white_hot, PNG": ("white_hot", lambda r, g: saved(draw(r["celsius"], "white_hot"))),
     "White Hot model: white_hot, JPEG 85": ("white_hot", lambda r, g: saved(camera(r, "white_hot"), 85)),
@@ -166,7 +171,7 @@ class Bench:
         recipe, _, repairs = self.repairs(name)
         clean, reference = self.scores(recipe, [recipe.tensor(self.scenes[n].levels) for n in self.chosen])
         auroc, p = self.scores(
-            recipe, [None if r.levels is None else recipe.tensor(r.levels) for r in repairs]
+            recipe, [None if r.levels is None else recipe.tensor(r.for_network) for r in repairs]
         )
         changed = ((p >= 0.5) != (reference >= 0.5)) | np.isnan(p)
         ok = np.array([not repair.reasons for repair in repairs])

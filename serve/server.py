@@ -47,7 +47,7 @@ class _Impatient(HttpToolsProtocol):
         super().connection_made(transport)
         self._await_headers()
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: Any) -> None:
         waiting = self._timer
         super().data_received(data)
         if waiting and waiting is self._timer:

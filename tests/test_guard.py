@@ -7,6 +7,7 @@ from scenes import draw, enlarged, feet, saved, with_overlays
 from scipy.stats import rankdata
 
 from palette_audit import Site, guard, load_palette, read, render, repair
+from palette_audit.audit.guard import Guard
 from palette_audit.thermal.palettes import get_palette
 from palette_audit.thermal.phantoms import phantoms
 from palette_audit.thermal.profile import Profile
@@ -46,10 +47,14 @@ def test_an_ok_result_has_the_fields_of_the_interface(demo_model, scene):
 
 
 @pytest.mark.parametrize("name", ["white_hot", "black_hot", "rainbow", "inferno", "flir_iron", "turbo_r"])
-def test_another_palette_is_repaired_to_the_prediction_of_the_temperatures(demo_model, scene, name):
+def test_another_palette_is_repaired_to_the_prediction_of_the_temperatures(demo_model, unseen, scene, name):
     result = guard(draw(scene, name), demo_model)
     assert (result.verdict, result.reasons, result.palette) == ("mismatch", ["palette"], name)
-    assert result.probability == pytest.approx(guard(scene, demo_model).probability, abs=0.05)
+    pairs = [
+        [guard(sent, demo_model).probability for sent in (p.celsius, draw(p.celsius, name))]
+        for p in unseen[:12]
+    ]
+    assert np.abs(np.diff(pairs)).mean() < 0.03
     for words in (name, "ironbow", "not the original", "of decisions", "Send temperatures"):
         assert words in result.warning
 
@@ -67,6 +72,16 @@ def test_the_right_palette_is_not_enough(demo_model, scene, reason, send, qualit
     picture = saved(send(scene), quality)
     assert guard(picture, demo_model).reasons == [reason]
     assert level_error(repair(picture, demo_model), render(scene, "ironbow")) < 8
+
+
+def test_a_screens_enlarged_jpeg_reaches_the_network_at_the_resolution_of_training(demo_model, unseen):
+    repairer, celsius = Guard(demo_model).repairer, unseen[2].celsius
+    picture, expected = draw(celsius, "rainbow"), repairer(read(celsius)).levels
+    found = repairer(read(saved(picture.resize((640, 480), Image.Resampling.NEAREST), 85)))
+    assert found.levels.shape == (480, 640)
+    assert level_error(found.for_network, expected) < 1.5
+    for exact in (enlarged(celsius, 640), draw(enlarged(celsius, 640), "rainbow")):
+        assert repairer(read(exact)).for_network.shape == (480, 640)
 
 
 def test_equalised_tone_is_brought_toward_the_usual(demo_model, scene):
@@ -175,6 +190,13 @@ class TestMaskedBackground:
         assert found.reasons == reasons
         assert ((found.levels > 0) != (expected > 0)).mean() < 0.01
         assert level_error(found.levels, expected) < 3
+
+    def test_averaging_down_keeps_the_background_out_of_the_outline(self, repairer, frames):
+        subject = np.isfinite(frames[0])
+        levels = np.roll(np.uint8(200) * subject.repeat(3, axis=0).repeat(3, axis=1), 1, axis=1)
+        found = repairer.profile.at_usual_resolution(levels, masked=True)
+        assert np.array_equal(found > 0, subject)
+        assert np.abs(found[subject] - 200.0).max() <= 1
 
     def test_an_unmasked_frame_is_withheld(self, repairer, scene):
         for sent in (scene, draw(scene, "ironbow")):

@@ -95,7 +95,7 @@ def _without_false_holes(subject: Mask, distance: NDArray[np.uint8]) -> Mask:
     lengths = np.bincount(owners, minlength=count)
     gentle = np.bincount(owners, steepness, count) < 40 * lengths
     gentle[lengths.argmax()] = False
-    return subject | gentle.take(numbers) if gentle.any() else subject
+    return subject | gentle.take(np.asarray(numbers, np.int32)) if gentle.any() else subject
 
 
 def _border_colour(rgb: Rgb) -> tuple[NDArray[np.uint8], float]:

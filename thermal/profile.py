@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Literal, Self
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from .palettes import get_palette
-from .recipe import Range
+from .recipe import Levels, Range
 from .scene import Scene
 
 Direction = Literal["forward", "reversed", "unsure"]
@@ -18,6 +19,7 @@ _FOLDING = ("rainbow", "jet", "turbo", "flir_rainbow", "flir_rainbow_hc", "arcti
 _QUANTILES = np.linspace(0, 1, 33)
 _MOST_SCENES = 600
 _PARTS = 5
+_FINER = 1.5
 # Log odds. Flipping a picture wrongly is the worst outcome, so it takes the most evidence.
 _TO_KEEP, _TO_FLIP = 3.0, 4.0
 # How much further from the training data a scene may be when the prior agrees with it.
@@ -114,6 +116,8 @@ class Profile(_Frozen):
     least_unevenness: float
     least_extent: float
     least_background: float
+    usual_pixels: int
+    most_pixels: int
 
     @classmethod
     def fit(cls, scenes: Sequence[Scene], subjects: Sequence[str]) -> Self:
@@ -130,6 +134,7 @@ class Profile(_Frozen):
             limits[name] = round(float(high + room), 1)
         medians = [median for scene in scenes if (median := scene.median_celsius) is not None]
         low, high = np.quantile(medians or [0], [0.01, 0.99]).round()
+        pixels = np.quantile([scene.levels.size for scene in scenes], [0.5, 0.99])
         return cls(
             direction=DirectionTest.fit(np.array([scene.pattern for scene in sample]), parts),
             greyed=GreyedTest.fit(sample, parts),
@@ -139,6 +144,8 @@ class Profile(_Frozen):
             least_unevenness=round(float(np.quantile([scene.unevenness for scene in scenes], 0.005)), 3),
             least_extent=round(float(np.quantile([scene.extent for scene in sample], 0.01)), 2),
             least_background=round(float(np.quantile([s.background_share for s in scenes], 0.01)), 3),
+            usual_pixels=round(pixels[0]),
+            most_pixels=round(pixels[1]),
         )
 
     def objection(self, scene: Scene, fixed_range: bool, picture: bool = False) -> str | None:
@@ -166,6 +173,19 @@ class Profile(_Frozen):
 
     def is_equalised(self, scene: Scene) -> bool:
         return scene.unevenness < min(0.05, 0.7 * self.least_unevenness)
+
+    def at_usual_resolution(self, levels: Levels, masked: bool) -> Levels:
+        """Averaged down to the training frames' size, if it is clearly finer than all of them."""
+        if levels.size <= _FINER * self.most_pixels:
+            return levels
+        factor = (self.usual_pixels / levels.size) ** 0.5
+        size = [max(1, round(side * factor)) for side in levels.shape[::-1]]
+        average = cv2.resize(levels, size, interpolation=cv2.INTER_AREA)
+        if not masked:
+            return np.asarray(average, np.uint8)
+        # The background has no part in a pixel on the outline.
+        cover = cv2.resize((levels > 0).view(np.uint8) * np.uint8(255), size, interpolation=cv2.INTER_AREA)
+        return np.asarray(cv2.divide(average, cover, scale=255).clip(min=1) * (cover > 127), np.uint8)
 
     def with_usual_tone(self, scene: Scene) -> Scene:
         """The same order of levels, in the training data's average histogram."""

@@ -54,6 +54,13 @@ class Repair:
     scene: Scene | None = None
     lossless: bool = True
     """False for a picture that compression or resampling has worn."""
+    coarser: Levels | None = None
+    """A screen's picture at the resolution of the training frames."""
+
+    @property
+    def for_network(self) -> Levels:
+        assert self.levels is not None
+        return self.levels if self.coarser is None else self.coarser
 
 
 @dataclass(frozen=True)
@@ -110,6 +117,11 @@ class Repairer:
                 both = (palette.name, palette.reversed().name)
                 return replace(_withheld("direction", detail), candidates=both)
         repair = self._rescaled(cleaned, palette)
+        if self.profile and repair.levels is not None and (cleaned.overlaid or not cleaned.exact):
+            # Cameras enlarge what they save. Edges sharper than any in training would bias the network.
+            repair = replace(
+                repair, coarser=self.profile.at_usual_resolution(repair.levels, self._scaling.masked)
+            )
         return replace(
             repair,
             palette=palette,
