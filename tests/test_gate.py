@@ -199,7 +199,9 @@ def test_max_auroc_drop_stops_a_single_palette_model_and_passes_a_mixed_one(made
         (lambda found: replace(found, reasons=()) if found.levels is not None else found, "flagged"),
         (lambda found: replace(found, levels=None, reasons=("no_palette",)), "withheld"),
         (
-            lambda found: replace(found, levels=np.zeros((9, 9), np.uint8), reasons=("palette",)),
+            lambda found: replace(
+                found, levels=np.zeros((9, 9), np.uint8), coarser=None, reasons=("palette",)
+            ),
             "AUROC drop after repair",
         ),
     ],
