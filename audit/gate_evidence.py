@@ -148,4 +148,4 @@ def _outcome(metadata: Metadata, frame: Frame, examined: Examination) -> Outcome
     if not scene and frame.celsius is not None:
         scene = Scene.of(frame.celsius, metadata.recipe.scaling)
     known = metadata.training_frames
-    return Outcome(examined.result, bool(scene and known and known.holds(scene.levels)))
+    return Outcome(examined.result, bool(scene and known and known.holds(scene)))

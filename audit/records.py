@@ -83,12 +83,12 @@ def _record(guard: Guard, entry: Entry, examination: Examination) -> Audited:
         return record
     recipe = guard.model.metadata.recipe
     attention = examination.predictions[recipe.palette.name].attention
-    known, levels = guard.model.metadata.training_frames, examination.repair and examination.repair.levels
+    known, scene = guard.model.metadata.training_frames, examination.repair and examination.repair.scene
     record = replace(
         record,
         attention=attention,
         overlaps=_overlaps(guard, attention, examination.predictions),
-        trained_on=known is not None and levels is not None and known.holds(levels),
+        trained_on=bool(known and scene and known.holds(scene)),
     )
     if entry.mask and attention is not None:
         return replace(

@@ -95,7 +95,7 @@ def adopt(
         positive=positive,
         threshold=threshold,
         profile=Profile.fit([example.scene for example in examples], subjects),
-        training_frames=Fingerprints.of((e.scene.levels for e in examples), reference_is_complete),
+        training_frames=Fingerprints.of((example.scene for example in examples), reference_is_complete),
         source_digest=file_digest(source),
     )
 

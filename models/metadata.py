@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from ..thermal.errors import PaletteAuditError
 from ..thermal.profile import Profile
 from ..thermal.recipe import Levels, Recipe
+from ..thermal.scene import Scene
 
 FORMAT = 1
 KEY = "palette_audit"
@@ -41,13 +42,13 @@ class Fingerprints(_Frozen):
     """False for an adopted model, of whose training frames we saw only the reference."""
 
     @classmethod
-    def of(cls, frames: Iterable[Levels], complete: bool = True) -> Self:
+    def of(cls, scenes: Iterable[Scene], complete: bool = True) -> Self:
         salt = secrets.token_hex(16)
-        digests = tuple(sorted({fingerprint(levels, salt) for levels in frames}))
+        digests = tuple(sorted({fingerprint(scene.levels, salt) for scene in scenes}))
         return cls(salt=salt, digests=digests, complete=complete)
 
-    def holds(self, levels: Levels) -> bool:
-        digest = fingerprint(levels, self.salt)
+    def holds(self, scene: Scene) -> bool:
+        digest = fingerprint(scene.levels, self.salt)
         at = bisect_left(self.digests, digest)
         return self.digests[at : at + 1] == (digest,)
 

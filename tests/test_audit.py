@@ -161,8 +161,15 @@ def test_a_palette_that_goes_with_the_label_gets_a_warning(tmp_path, demo_model,
     assert any("the palette goes with the label" in note for note in notes)
 
 
-def test_frames_that_the_model_was_trained_on_get_a_warning(tmp_path, demo_model, unseen):
-    notes = audit_site(save(tmp_path, phantoms(1, SEED) + unseen[:2]), demo_model).report.notes
+@pytest.mark.parametrize("span", [None, (18, 38)])
+def test_frames_that_the_model_was_trained_on_get_a_warning(tmp_path, unseen, span):
+    def scaled(properties):
+        metadata = json.loads(properties["palette_audit"])
+        metadata["recipe"]["scaling"]["range"] = span
+        return properties | {"palette_audit": json.dumps(metadata)}
+
+    with_metadata(model := tmp_path / "model.onnx", scaled)
+    notes = audit_site(save(tmp_path / "site", phantoms(1, SEED) + unseen[:2]), model).report.notes
     assert any("trained on 2 of these images" in note for note in notes)
 
 

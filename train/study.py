@@ -98,7 +98,7 @@ def train(
             "classes": classes,
             "positive": positive,
             "profile": profile,
-            "training_frames": Fingerprints.of(example.scene.levels for example in examples),
+            "training_frames": Fingerprints.of(example.scene for example in examples),
         }
         _fit_grid(job, cells, of_the_data, len(set(subjects)), Workers(executor, progress))
 
