@@ -159,16 +159,11 @@ class Bench:
     def repairs(self, name):
         palette, send = CASES[name]
         recipe, rng = Recipe(palette=get_palette(palette), scaling=SCALING), np.random.default_rng(0)
-        frames = [read(send(self.rows[n], rng)) for n in self.chosen]
         repairers = [Repairer(recipe, profile) for profile in self.profiles]
-        return (
-            recipe,
-            frames,
-            [repairers[self.fold_of[n]](f) for n, f in zip(self.chosen, frames, strict=True)],
-        )
+        return recipe, [repairers[self.fold_of[n]](read(send(self.rows[n], rng))) for n in self.chosen]
 
     def row(self, name):
-        recipe, _, repairs = self.repairs(name)
+        recipe, repairs = self.repairs(name)
         clean, reference = self.scores(recipe, [recipe.tensor(self.scenes[n].levels) for n in self.chosen])
         auroc, p = self.scores(
             recipe, [None if r.levels is None else recipe.tensor(r.for_network) for r in repairs]

@@ -51,7 +51,11 @@ def common_background(found: Sequence[float | None]) -> float | None:
 
 def background_mask(celsius: NDArray[np.floating], value: float) -> NDArray[np.bool_]:
     """Where a frame is background. A site may mask with another value than the training data did."""
-    mask = np.isnan(celsius) | (celsius >= value - _TOLERANCE) & (celsius <= value + _TOLERANCE)
+    mask = np.isnan(celsius) | _is_near(celsius, value)
     if np.count_nonzero(mask) < 0.01 * mask.size and (own := find_background(celsius)) is not None:
-        mask |= np.abs(celsius - own) <= _TOLERANCE
+        mask |= _is_near(celsius, own)
     return mask
+
+
+def _is_near(celsius: NDArray[np.floating], value: float) -> NDArray[np.bool_]:
+    return (celsius >= value - _TOLERANCE) & (celsius <= value + _TOLERANCE)

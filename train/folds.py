@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedGroupKFold
 
+from ..audit.wording import counted
 from ..thermal.errors import PaletteAuditError
 
 Indices = NDArray[np.intp]
@@ -44,7 +45,7 @@ def make_folds(truth: NDArray[np.bool_], subjects: NDArray[np.str_], count: int,
         if len(folds) == count:
             return folds
     raise PaletteAuditError(
-        f"The smaller class has {fewest} subject{'s' * (fewest != 1)}, too few for {count} folds with both "
+        f"The smaller class has {counted(fewest, 'subject')}, too few for {count} folds with both "
         "classes in each, and in each validation set. Add subjects, or lower --folds or --holdout."
     )
 
@@ -69,10 +70,10 @@ def _splits(
     truth: NDArray, subjects: NDArray, count: int, seed: int, by_subject: bool
 ) -> Iterator[tuple[Indices, Indices]]:
     """Those splits that have both classes on both sides. `by_subject` counts a subject once in a class."""
-    counted = np.arange(len(truth))
+    among = np.arange(len(truth))
     if by_subject:
-        counted = np.unique(np.rec.fromarrays([subjects, truth]), return_index=True)[1]
-    labels, groups = truth[counted], subjects[counted]
+        among = np.unique(np.rec.fromarrays([subjects, truth]), return_index=True)[1]
+    labels, groups = truth[among], subjects[among]
     for _, test in StratifiedGroupKFold(count, shuffle=True, random_state=seed).split(labels, labels, groups):
         tested = np.isin(subjects, groups[test])
         if len(set(truth[tested])) == len(set(truth[~tested])) == 2:
