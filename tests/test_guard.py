@@ -97,6 +97,10 @@ def test_arctic_says_that_it_cannot_be_inverted(demo_model, scene):
     assert "cannot be inverted exactly" in result.warning
 
 
+def shuffled(celsius):
+    return np.random.default_rng(0).permutation(celsius.ravel()).reshape(celsius.shape)
+
+
 def with_hot_object(celsius):
     celsius = celsius.copy()
     celsius[10:30, 10:30] = 55
@@ -110,6 +114,8 @@ def with_hot_object(celsius):
         ("greyed", lambda celsius: draw(celsius, "jet").convert("L")),
         ("direction", lambda celsius: draw(np.roll(celsius, (120, 160), (0, 1))[60:180], "white_hot")),
         ("temperature", with_hot_object),
+        ("temperature", shuffled),
+        ("no_palette", lambda celsius: draw(shuffled(celsius), "ironbow")),
         ("temperature", lambda celsius: celsius * 1.8 + 32),
     ],
 )

@@ -26,8 +26,16 @@ _TO_KEEP, _TO_FLIP = 3.0, 4.0
 _LEEWAY = 1.35
 # In levels. A picture's are coarser than those of temperatures, so it gets this much more room.
 _PICTURE_SLACK = 32
-# The least room between a measure's training values and its limit, in levels or °C.
-_ROOM = {"hot_gap": 8, "cold_gap": 16, "hot_tail": 16, "cold_tail": 16, "hot_degrees": 1, "cold_degrees": 3}
+# The least room between a measure's training values and its limit, in levels, °C or percent.
+_ROOM = {
+    "grain": 40,
+    "hot_gap": 8,
+    "cold_gap": 16,
+    "hot_tail": 16,
+    "cold_tail": 16,
+    "hot_degrees": 1,
+    "cold_degrees": 3,
+}
 
 
 class _Frozen(BaseModel):
@@ -165,8 +173,10 @@ class Profile(_Frozen):
         for name, value in scene.extremes().items():
             if picture and name.startswith("cold"):
                 continue  # Its cold end may be lost in the background.
-            slack = _PICTURE_SLACK if picture and name != "hot_degrees" else 0
+            slack = _PICTURE_SLACK if picture and name in ("hot_gap", "hot_tail") else 0
             if value > self.limits.get(name, np.inf) + slack:
+                if name == "grain":
+                    return "it is mostly noise, or its pixels are out of order"
                 side = "hotter" if name.startswith("hot") else "colder"
                 return f"something in it is much {side} than the rest, more so than in the training data"
         return None

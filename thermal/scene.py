@@ -73,7 +73,7 @@ class Scene:
         )
 
     def extremes(self) -> dict[str, float]:
-        """Measures that a foreign object, hot or cold, drives up. Those in °C need the span."""
+        """Measures that noise or a foreign object, hot or cold, drives up. Those in °C need the span."""
         low, median, high = (int(level) for level in self.quantiles([0.1, 0.5, 0.9]))
         used = np.flatnonzero(self.shares)
         gaps, above = np.diff(used), used[1:] > median
@@ -82,6 +82,7 @@ class Scene:
             "cold_gap": float(gaps[~above].max(initial=0)),
             "hot_tail": 255.0 - high,
             "cold_tail": float(low),
+            "grain": self._grain,
         }
         if self.span:
             width = self.span[1] - self.span[0]
@@ -95,10 +96,22 @@ class Scene:
         )
 
     @cached_property
+    def _sampled(self) -> Levels:
+        step = max(1, max(self.levels.shape) // 160)
+        return np.ascontiguousarray(self.levels[::step, ::step])
+
+    @property
+    def _grain(self) -> float:
+        """The share of the subject's variance that lies between neighbours, in percent: 100 for noise."""
+        left, right = self._sampled[:, :-1], self._sampled[:, 1:]
+        both = np.minimum(left, right) >= self.masked
+        left, right = left[both].astype(np.float32), right[both]
+        return float(50 * np.mean((left - right) ** 2) / (left.var() + 1)) if left.size else 0.0
+
+    @cached_property
     def _thumbnail(self) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         """The subject in standard scores on a small square, without its outline, which resampling blurs."""
-        step = max(1, max(self.levels.shape) // 160)
-        levels = np.ascontiguousarray(self.levels[::step, ::step])
+        levels = self._sampled
         subject = levels >= self.masked
         if (core := shrunk(subject, 1)).any():
             subject = core
