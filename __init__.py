@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .audit.api import guard, identify, read, read_frames, render, repair
-    from .audit.report import Audit
-    from .audit.result import Result
-    from .audit.site import audit_site
+    from .audit.guard.result import Result
+    from .audit.site.report import Audit
+    from .audit.site.run import audit_site
     from .models.model import Model
-    from .thermal.errors import PaletteAuditError, UnreadableError
-    from .thermal.identify import Identification
-    from .thermal.palettes import Palette
+    from .support.errors import PaletteAuditError, UnreadableError
+    from .thermal.palettes.tables import Palette
     from .thermal.readers import Frame
+    from .thermal.repair.identify import Identification
     from .thermal.site import Site, load_palette
 
 __all__ = [
@@ -38,14 +38,14 @@ __all__ = [
 # Imported on first use, so that a command's --help does not wait for NumPy and ONNX Runtime.
 _HOMES = {
     ".audit.api": ("guard", "identify", "read", "read_frames", "render", "repair"),
-    ".audit.report": ("Audit",),
-    ".audit.result": ("Result",),
-    ".audit.site": ("audit_site",),
+    ".audit.guard.result": ("Result",),
+    ".audit.site.report": ("Audit",),
+    ".audit.site.run": ("audit_site",),
     ".models.model": ("Model",),
-    ".thermal.errors": ("PaletteAuditError", "UnreadableError"),
-    ".thermal.identify": ("Identification",),
-    ".thermal.palettes": ("Palette",),
+    ".support.errors": ("PaletteAuditError", "UnreadableError"),
+    ".thermal.palettes.tables": ("Palette",),
     ".thermal.readers": ("Frame",),
+    ".thermal.repair.identify": ("Identification",),
     ".thermal.site": ("Site", "load_palette"),
 }
 

@@ -7,19 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..models.model import Model
+from ..support.errors import PaletteAuditError
+from ..support.text import display_path
 from ..thermal import readers
-from ..thermal.errors import PaletteAuditError
-from ..thermal.folders import shown
-from ..thermal.identify import Identification
-from ..thermal.palettes import Palette
+from ..thermal.palettes.tables import Palette
 from ..thermal.readers import Frame, Source
 from ..thermal.recipe import Range, Scaling, paint
-from ..thermal.repair import Repairer
+from ..thermal.repair.identify import Identification
 from ..thermal.site import Site, load_palette
 from ..thermal.units import parse_unit
-from .guard import Guard
-from .result import Result
-from .wording import why_withheld
+from .guard.examine import Guard
+from .guard.repairer import Repairer
+from .guard.result import Result
+from .guard.wording import why_withheld
 
 
 def read(source: Source, units: str | None = None) -> Frame:
@@ -69,7 +69,7 @@ def repair(source: Source | Frame, model: Model, *, site: Site | None = None) ->
 def guard(source: Source | Frame, model: Model | None = None, *, site: Site | None = None) -> Result:
     """One image's verdict and prediction. A damaged file gives `unreadable`, and does not raise."""
     guarding = Guard(model, site or Site())
-    path = shown(source) if isinstance(source, str | os.PathLike) else "image"
+    path = display_path(source) if isinstance(source, str | os.PathLike) else "image"
     if isinstance(source, Frame):
         return guarding.examine(source, path).result
     result = next(guarding.examine_file(source, path)).result

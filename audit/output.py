@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..models.attention import THRESHOLD, enlarged
-from ..thermal.errors import PaletteAuditError
+from ..support.errors import PaletteAuditError
+from ..support.text import counted
 from ..thermal.masks import Mask
-from ..thermal.palettes import Palette, get_palette
+from ..thermal.palettes.tables import Palette, get_palette
 from ..thermal.recipe import Levels, Rgb, paint
-from .wording import counted
 
 _THUMBNAIL = 288
 

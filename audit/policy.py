@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ..thermal.errors import PaletteAuditError, brief
-from ..thermal.text import decode
+from ..support.errors import PaletteAuditError, brief
+from ..support.text import decode
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 

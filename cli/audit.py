@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ..thermal.errors import PaletteAuditError
+from ..support.errors import PaletteAuditError
 from . import shared
 
 
@@ -54,7 +54,7 @@ def audit_palette(
     if not demo and not paths:
         raise PaletteAuditError("There is nothing to audit. Give a file or a folder, or try --demo.")
     from ..audit.output import check_out_folder
-    from ..audit.site import audit_site
+    from ..audit.site.run import audit_site
     from ..thermal.site import Site
 
     site = Site.parse(site_palette, site_range, units)
@@ -94,7 +94,7 @@ def _enter_demo(stack: ExitStack) -> tuple[list[Path], Path, Path]:
     import shutil
     import tempfile
 
-    from ..audit.demo import write_demo_site
+    from ..audit.site.demo import write_demo_site
     from ..models.model import DEMO_MODEL
 
     stack.enter_context(chdir(stack.enter_context(tempfile.TemporaryDirectory())))

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from ..thermal.errors import PaletteAuditError
+from ..support.errors import PaletteAuditError
 from . import shared
 
 _FOR_A_RUN = ("source", "out", "int8", "max_drift")
@@ -87,8 +87,8 @@ def export_palette(
             f"Adopting {source} needs {missing}. Give those, or else the folder of a run."
         )
     else:
-        from ..export.adopt import adopt
-        from ..export.description import Description, parse_size
+        from ..export.adopt.description import Description, parse_size
+        from ..export.adopt.run import adopt
         from ..thermal.recipe import parse_range
         from ..thermal.site import Site
 

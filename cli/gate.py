@@ -8,7 +8,7 @@ import typer
 from . import shared
 
 if TYPE_CHECKING:
-    from ..audit.gate_schema import GateReport
+    from ..audit.gate.schema import GateReport
 
 
 def gate_palette(
@@ -39,8 +39,8 @@ def gate_palette(
 
     Exit status: 0 it passed, 1 a check failed or could not be computed, 2 the gate could not run.
     """
-    from ..audit.gate import gate_model
-    from ..audit.gate_formats import remove_reports, write_reports
+    from ..audit.gate.formats import remove_reports, write_reports
+    from ..audit.gate.run import gate_model
     from ..audit.output import check_out_folder
     from ..audit.policy import Policy
     from ..thermal.site import Site
@@ -73,8 +73,8 @@ def gate_palette(
 
 
 def _show(report: "GateReport") -> None:
-    from ..audit import gate_formats as formats
-    from ..thermal.text import printable
+    from ..audit.gate import formats
+    from ..support.text import printable
     from .screen import console, table
 
     screen = console()

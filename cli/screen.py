@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..thermal.text import printable
+from ..support.text import printable
 
 
 def console() -> Console:

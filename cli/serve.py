@@ -44,13 +44,13 @@ def serve_palette(
 
     Where PALETTE_AUDIT_TOKEN is set, requests must bring it as a bearer token.
     """
-    from ..serve.access import TOKEN_VARIABLE, listen
     from ..serve.app import create_app
-    from ..serve.limits import MB, Limits
+    from ..serve.http.access import TOKEN_VARIABLE, listen
+    from ..serve.http.limits import MB, Limits
+    from ..serve.http.server import http_server
     from ..serve.roster import Roster
-    from ..serve.server import http_server
     from ..serve.service import Service
-    from ..thermal.parallel import usable_cores
+    from ..support.parallel import usable_cores
     from ..thermal.site import Site
 
     # The decoders' warnings quote cells and tags of the files that they read.

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 import typer
 
-from ..thermal.errors import PaletteAuditError, brief
+from ..support.errors import PaletteAuditError, brief
 
 if TYPE_CHECKING:
-    from ..thermal.parallel import Progress
+    from ..support.parallel import Progress
 
 ALL_WELL, FINDING, COULD_NOT_RUN, INTERRUPTED = 0, 1, 2, 130
 
@@ -86,7 +86,7 @@ def run(command: Callable[..., int]) -> NoReturn:
 
 def say(text: str) -> None:
     """One line for the person at the terminal, apart from the results."""
-    from ..thermal.text import printable
+    from ..support.text import printable
 
     print(printable(text), file=sys.stderr, flush=True)
 

@@ -6,12 +6,11 @@ from pathlib import Path
 from rich.padding import Padding
 from rich.table import Table
 
+from ..audit.guard.result import Result
 from ..audit.output import figure, percent
-from ..audit.result import Result
-from ..audit.schema import Report
-from ..audit.statistics import Interval
-from ..audit.wording import counted
-from ..thermal.text import printable
+from ..audit.site.schema import Report
+from ..audit.statistics.estimates import Interval
+from ..support.text import counted, printable
 from .screen import console, table
 
 _LISTED = 3

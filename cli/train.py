@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ..thermal.errors import PaletteAuditError
+from ..support.errors import PaletteAuditError
 from . import shared
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ def train_palette(
         size=size,
     )
     site = Site.parse(site_palette, site_range, units)
-    from ..train.finetune import keep_freed_memory
+    from ..train.fitting.finetune import keep_freed_memory
     from ..train.study import train
 
     if not frozen:

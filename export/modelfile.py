@@ -9,16 +9,16 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from ..audit.trials import repair_cost
+from ..audit.guard.trials import repair_cost
 from ..models.metadata import Metadata
 from ..models.model import Model
-from ..thermal.atomic import write_atomically
-from ..thermal.errors import PaletteAuditError
-from ..thermal.parallel import threads_unless
+from ..support.atomic import write_atomically
+from ..support.errors import PaletteAuditError
+from ..support.parallel import threads_unless
 from ..thermal.recipe import Levels
-from .core import Core, Tensors
-from .graph import wrap
-from .int8 import drift_of, quantised, split_frames
+from .graph.core import Core, Tensors
+from .graph.int8 import drift_of, quantised, split_frames
+from .graph.wrap import wrap
 
 TOLERANCE = 1e-4
 _CHECKED_FRAMES, _COST_FRAMES = 8, 40

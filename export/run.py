@@ -10,10 +10,10 @@ import torch
 from ..models.checkpoint import CHECKPOINTS, FRAMES, Checkpoint, load_frames
 from ..models.model import Model
 from ..models.networks import to_onnx
-from ..thermal.errors import PaletteAuditError
-from ..thermal.parallel import Progress, quietly
+from ..support.errors import PaletteAuditError
+from ..support.parallel import Progress, quietly
 from ..thermal.recipe import Levels
-from .core import Core
+from .graph.core import Core
 from .modelfile import Int8, checked_tensors, file_digest, write_model
 
 

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 import torch
 
-from ..thermal.atomic import write_atomically
-from ..thermal.errors import PaletteAuditError
+from ..support.atomic import write_atomically
+from ..support.errors import PaletteAuditError
 from ..thermal.recipe import Levels
 from .convention import Convention
 from .metadata import KEY, Metadata

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, PositiveFloat
 
-from ..thermal.errors import PaletteAuditError
+from ..support.errors import PaletteAuditError
 
 Channels = Literal["rgb", "bgr"]
 Layout = Literal["nchw", "nhwc"]

@@ -10,10 +10,10 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from ..thermal.errors import PaletteAuditError
-from ..thermal.profile import Profile
+from ..support.errors import PaletteAuditError
+from ..thermal.profile.reference import Profile
+from ..thermal.profile.scene import Scene
 from ..thermal.recipe import Levels, Recipe
-from ..thermal.scene import Scene
 
 FORMAT = 1
 KEY = "palette_audit"

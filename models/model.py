@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..thermal.errors import PaletteAuditError, brief
+from ..support.errors import PaletteAuditError, brief
 from .metadata import Metadata
 from .runtime import Device, device_of, open_session
 

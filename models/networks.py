@@ -9,7 +9,7 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from ..thermal.errors import PaletteAuditError, brief
+from ..support.errors import PaletteAuditError, brief
 from .convention import Convention
 from .weights import load_backbone
 

@@ -5,7 +5,7 @@ import os
 import sys
 from typing import Any, Literal
 
-from ..thermal.errors import PaletteAuditError
+from ..support.errors import PaletteAuditError
 
 # ONNX Runtime reads this as it is imported, and otherwise stores a device id and tries to upload it.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

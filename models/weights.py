@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
-from ..thermal.errors import PaletteAuditError, brief, some
+from ..support.errors import PaletteAuditError, brief, some
 from .convention import Convention, parse_input
 
 CONVENTION = "convention"

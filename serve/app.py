@@ -12,14 +12,14 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException
 
-from .access import token_check
-from .images import image_routes
-from .inference import inference_routes
-from .limits import refusal
-from .middleware import Lingering, Recorded, Shedding
+from .http.access import token_check
+from .http.limits import refusal
+from .http.middleware import Lingering, Recorded, Shedding
+from .routes.images import image_routes
+from .routes.inference import inference_routes
+from .routes.tensors import InferRequest, Liveness
 from .schema import Health, first_fault
 from .service import Service
-from .tensors import InferRequest, Liveness
 
 
 def create_app(service: Service, token: str | None = None) -> FastAPI:

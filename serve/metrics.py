@@ -13,9 +13,9 @@ from prometheus_client import (
     disable_created_metrics,
 )
 
-from ..audit.result import Result, Verdict
-from ..thermal.palettes import built_in
-from ..thermal.repair import Reason
+from ..audit.guard.repairer import Reason
+from ..audit.guard.result import Result, Verdict
+from ..thermal.palettes.tables import built_in
 from .roster import Roster
 
 _NAMESPACE = "palette_audit"

@@ -8,13 +8,13 @@ from typing import Self
 
 from starlette.exceptions import HTTPException
 
-from ..audit.guard import Examination, Guard
+from ..audit.guard.examine import Examination, Guard
 from ..models.model import Model
 from ..models.runtime import Device
-from ..thermal.errors import PaletteAuditError
-from ..thermal.identify import identify
-from ..thermal.palettes import Palette
+from ..support.errors import PaletteAuditError
+from ..thermal.palettes.tables import Palette
 from ..thermal.readers import Frame
+from ..thermal.repair.identify import identify
 from ..thermal.site import Site
 
 AUTO = "auto"

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ..audit.result import Record, Result
+from ..audit.guard.result import Record, Result
 
 _Option = Annotated[str | None, Field(max_length=64)]
 

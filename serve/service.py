@@ -8,22 +8,22 @@ from typing import Literal, TypeVar
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from ..audit.guard import Examination, Guard
-from ..audit.wording import FINDINGS, REMEDIES
-from ..thermal.errors import PaletteAuditError, UnreadableError
-from ..thermal.palettes import PAPER_PALETTES, Palette, get_palette
+from ..audit.guard.examine import Examination, Guard
+from ..audit.guard.wording import FINDINGS, REMEDIES
+from ..support.errors import PaletteAuditError, UnreadableError
+from ..thermal.palettes.tables import PAPER_PALETTES, Palette, get_palette
 from ..thermal.phantoms import as_csv, phantoms
 from ..thermal.readers import Frame, Source, read_frames
 from ..thermal.recipe import Scaling, parse_range
 from ..thermal.simulate import Drawing
 from ..thermal.site import Site
 from ..thermal.units import parse_unit
-from .limits import MAX_IMAGES, MAX_REQUEST_PIXELS, Limits
+from .http.limits import MAX_IMAGES, MAX_REQUEST_PIXELS, Limits
+from .http.queue import WorkQueue
+from .http.uploads import Intake
 from .metrics import Metrics
 from .roster import Roster
 from .schema import SiteOptions
-from .uploads import Intake
-from .workers import Workers
 
 T = TypeVar("T")
 
@@ -38,14 +38,14 @@ class Service:
         self._site, self._on_mismatch = site, on_mismatch
         own = (*(served.model.metadata.recipe.palette for served in roster.models), site.palette)
         self._palettes = {palette.name: palette for palette in own if palette}
-        self._intake, self.workers = Intake(limits), Workers(limits)
-        self.metrics = Metrics(roster, self._palettes, lambda: self.workers.in_flight)
+        self._intake, self.queue = Intake(limits), WorkQueue(limits)
+        self.metrics = Metrics(roster, self._palettes, lambda: self.queue.in_flight)
         self._warm_up()
 
     async def handle(self, request: Request, work: Callable[[bytes], T]) -> T:
         """Take in the body, and wait for a worker to do `work` on it."""
         body = await self._intake.receive(request)
-        return await self.workers.run(lambda: work(body), len(body))
+        return await self.queue.run(lambda: work(body), len(body))
 
     def site(self, options: SiteOptions) -> Site:
         """Not by `Site.parse`, which would take a palette's name for a path on this machine."""
@@ -69,7 +69,7 @@ class Service:
         self, roster: Roster, site: Site, source: Source, name: str, audit: bool = False
     ) -> list[Examination]:
         """Every frame of one file, on a worker. Under `reject`, only an audit predicts from a mismatch."""
-        guard = roster.guard(site, alone=self.workers.in_flight <= 1)
+        guard = roster.guard(site, alone=self.queue.in_flight <= 1)
         frames = guard.examine_file(source, name, audit)
         first = next(frames)
         if first.result.frame is not None:

@@ -7,17 +7,29 @@ import subprocess
 import sys
 import tomllib
 import zipfile
+from collections import Counter
 from importlib.metadata import distribution
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
 
 from palette_audit.models.model import DEMO_MODEL
-from palette_audit.thermal.parallel import usable_cores
+from palette_audit.support.parallel import usable_cores
 
 ROOT = Path(__file__).parents[1]
-ROWS = {"thermal": 0, "models": 1, "audit": 2, "serve": 3, "export": 3, "train": 4, "cli": 5}
+# For each folder, its parts from the bottom up. A part imports only from the rows below it. "*" stands for
+# the folder's own modules.
+LAYERS = {
+    "": [["support"], ["thermal"], ["models"], ["audit"], ["export"], ["serve"], ["train"], ["cli"], ["*"]],
+    "thermal": [["palettes"], ["*"], ["readers"], ["site"], ["repair", "datasets"], ["profile"]],
+    "audit": [["statistics"], ["guard"], ["*"], ["site", "gate"]],
+    "export": [["graph"], ["*"], ["adopt"]],
+}
+FOLDERS = {name for row in LAYERS[""] for name in row} - {"*"}
+SOURCES = [ROOT / "__init__.py", *(file for name in sorted(FOLDERS) for file in (ROOT / name).rglob("*.py"))]
+MOST_FILES = 13
 
 WATCHED = """
 import os, sys
@@ -39,15 +51,57 @@ def run(*arguments, **options):
     return done
 
 
-@pytest.mark.parametrize("folder", ROWS)
-def test_a_folder_imports_only_from_the_rows_below_it(folder):
-    files = list((ROOT / folder).rglob("*.py"))
-    assert files
-    for file in files:
-        depth = len(file.relative_to(ROOT).parts)
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.ImportFrom) and node.level == depth:
-                assert ROWS[node.module.split(".")[0]] < ROWS[folder], f"{file}:{node.lineno}"
+def imported(source, package):
+    """The path of each thing that a module of `package` imports, as a list of names."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from ([*module.split("."), alias.name] for alias in node.names)
+
+
+def breaches(module, source):
+    """`module` is a file's path below the package, as a list of names."""
+    for root, *target in imported(source, ".".join(["palette_audit", *module[:-1]])):
+        for folder, rows in LAYERS.items() if root == "palette_audit" else ():
+            above = folder.split(".") if folder else []
+            if module[: len(above)] == target[: len(above)] == above:
+                row_of = {name: number for number, row in enumerate(rows) for name in row}
+                parts = ([*path, "*"][len(above)] for path in (module, target))
+                own, other = (name if name in row_of else "*" for name in parts)
+                if own != other and row_of[other] >= row_of[own]:
+                    yield f"{'.'.join(module)} imports {'.'.join(target)}"
+
+
+def test_a_folder_imports_only_from_the_rows_below_it():
+    modules = {file: list(file.relative_to(ROOT).with_suffix("").parts) for file in SOURCES}
+    assert [found for file, module in modules.items() for found in breaches(module, file.read_bytes())] == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "from ...audit.guard import examine",
+        "from ..profile import scene",
+        "from .. import datasets",
+        "import palette_audit.models.model",
+        "from palette_audit.thermal.profile.scene import Scene",
+        "from palette_audit import guard",
+    ],
+)
+def test_an_import_from_above_is_found_however_it_is_spelled(line):
+    assert list(breaches(["thermal", "repair", "clean"], line))
+
+
+def test_no_folder_of_source_is_crowded():
+    counts = Counter(file.parent for file in SOURCES if file.name != "__init__.py")
+    assert {folder: count for folder, count in counts.items() if count > MOST_FILES} == {}
+
+
+def test_the_tests_import_nothing_from_the_benchmarks():
+    for file in (ROOT / "tests").rglob("*.py"):
+        assert "benchmarks" not in {path[0] for path in imported(file.read_bytes(), "tests")}, file
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +125,7 @@ def wheel(tmp_path_factory, tracked):
 def test_the_wheel_holds_every_tracked_file_of_the_package(wheel, tracked):
     with zipfile.ZipFile(wheel) as archive:
         packed = {name.partition("/")[2] for name in archive.namelist() if name.startswith("palette_audit/")}
-    assert packed == {name for name in tracked if name.split("/")[0] in {*ROWS, "__init__.py", "py.typed"}}
+    assert packed == {name for name in tracked if name.split("/")[0] in {*FOLDERS, "__init__.py", "py.typed"}}
 
 
 def installed_for(requirement, seen):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import PaletteAuditError
+from ..support.errors import PaletteAuditError
 
 # Wide enough for a placeholder that went to kelvin and back in float32.
 _TOLERANCE = 0.002

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from .text import csv_text
+from ..support.text import csv_text
 
 CLASSES = ("healthy", "inflamed")
 

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from ..support.errors import PaletteAuditError
 from .background import background_mask
-from .errors import PaletteAuditError
 from .fill import fill
-from .palettes import Palette
+from .palettes.tables import Palette
 
 Levels = NDArray[np.uint8]
 """Positions along a palette, `[rows, columns]`."""

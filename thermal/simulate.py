@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from .palettes import Palette
+from .palettes.tables import Palette
 from .recipe import Levels, Rgb, paint
 
 CAMERA_SIDE = 320

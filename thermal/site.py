@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import PaletteAuditError
-from .palettes import Palette, get_palette, name_table
+from ..support.errors import PaletteAuditError
+from ..support.text import decode
+from .palettes.tables import Palette, get_palette, name_table
 from .readers import read
 from .recipe import Range, Rgb, parse_range
-from .text import decode
 from .units import Unit, parse_unit
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".lut", ".dat")

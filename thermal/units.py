@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import PaletteAuditError, UnreadableError
+from ..support.errors import PaletteAuditError, UnreadableError
 
 ZERO_CELSIUS = 273.15
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
-from ..audit.frames import Example
-from ..audit.statistics import gives_label_away
+from ..audit.guard.examples import Example
+from ..audit.statistics.estimates import gives_label_away
 from ..models.metadata import fingerprint
-from ..thermal.errors import PaletteAuditError
-from ..thermal.profile import Profile
+from ..support.errors import PaletteAuditError
+from ..thermal.profile.reference import Profile
 from ..thermal.recipe import Scaling
 
 _TELLING_AUROC = 0.8

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedGroupKFold
 
-from ..audit.wording import counted
-from ..thermal.errors import PaletteAuditError
+from ..support.errors import PaletteAuditError
+from ..support.text import counted
 
 Indices = NDArray[np.intp]
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..audit.frames import Example
+from ..audit.guard.examples import Example
 from ..audit.output import attention_over_grey, embedded, overlap_panels, render_page
-from ..audit.statistics import METRICS
-from ..thermal.atomic import write_atomically
+from ..audit.statistics.estimates import METRICS
+from ..support.atomic import write_atomically
+from ..support.text import csv_text
 from ..thermal.recipe import paint
-from ..thermal.text import csv_text
-from .fitting import ATTENTION, Job
+from .fitting.job import ATTENTION, Job
 from .run import Arrays
 from .settings import MIXED, Cell
 from .tables import Masks, Study

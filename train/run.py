@@ -14,8 +14,8 @@ from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
 from ..models.checkpoint import CHECKPOINTS
-from ..thermal.atomic import write_atomically
-from ..thermal.errors import PaletteAuditError
+from ..support.atomic import write_atomically
+from ..support.errors import PaletteAuditError
 from .settings import Cell
 
 STUDY = "study.json"

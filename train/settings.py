@@ -6,11 +6,11 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..models.convention import Convention
-from ..thermal.errors import PaletteAuditError
-from ..thermal.palettes import PAPER_PALETTES, Palette, get_palette
+from ..support.errors import PaletteAuditError
+from ..thermal.palettes.tables import PAPER_PALETTES, Palette, get_palette
 from ..thermal.recipe import Range
 from ..thermal.site import load_palette
-from .augment import COPIES
+from .fitting.augment import COPIES
 
 MIXED = "mixed"
 

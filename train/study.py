@@ -11,26 +11,26 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ..audit.frames import Example, choose_scaling, read_examples
+from ..audit.guard.examples import Example, choose_scaling, read_examples
 from ..audit.output import versions
 from ..models.checkpoint import Checkpoint, save_frames
 from ..models.convention import Convention
 from ..models.metadata import CrossValidation, Fingerprints, Metadata, fingerprint
 from ..models.networks import PRETRAINED, RANDOM, arch_name
 from ..models.runtime import Device
-from ..thermal.atomic import write_atomically
-from ..thermal.dataset import Entry, labelled_set, labels_text, positive_class
-from ..thermal.parallel import Progress, quietly, threads_unless
-from ..thermal.profile import Profile
+from ..support.atomic import write_atomically
+from ..support.parallel import Progress, quietly, threads_unless
+from ..thermal.datasets.regions import read_region
+from ..thermal.datasets.sets import Entry, labelled_set, labels_text, positive_class
+from ..thermal.profile.reference import Profile
 from ..thermal.recipe import Recipe
-from ..thermal.regions import read_region
 from ..thermal.site import Site
-from .augment import degraded_copies
 from .checks import refuse_duplicates, remarks
-from .finetune import fit_finetuned, torch_device
-from .fitting import DEVICE, Frames, Job, Workers
+from .fitting.augment import degraded_copies
+from .fitting.finetune import fit_finetuned, torch_device
+from .fitting.frozen import fit_frozen
+from .fitting.job import DEVICE, Execution, Job, TrainingSet
 from .folds import held_out, make_folds
-from .frozen import fit_frozen
 from .report import write_reports
 from .run import Run
 from .settings import Cell, Settings, cells_of
@@ -77,7 +77,7 @@ def train(
         degraded = (
             degraded_copies(levels, scaling, settings.seed, threads, progress) if settings.augment else []
         )
-    job = Job(settings, Frames([levels, *degraded], truth, scaling), folds, run, device)
+    job = Job(settings, TrainingSet([levels, *degraded], truth, scaling), folds, run, device)
     inputs = {arch: _checked_input(job, arch) for arch in settings.archs}
     masks = {
         size: [read_region(e.entry.mask, size) if e.entry.mask else None for e in examples]
@@ -100,7 +100,7 @@ def train(
             "profile": profile,
             "training_frames": Fingerprints.of(example.scene for example in examples),
         }
-        _fit_grid(job, cells, of_the_data, len(set(subjects)), Workers(executor, progress))
+        _fit_grid(job, cells, of_the_data, len(set(subjects)), Execution(executor, progress))
 
         results = {cell: run.load(cell.name) for cell in cells}
         class_names = np.array(classes)[truth.astype(int)]
@@ -162,7 +162,9 @@ def _identity(settings: Settings, cells: Sequence[Cell], examples: Sequence[Exam
     return json.loads(settings.model_dump_json()) | digests
 
 
-def _fit_grid(job: Job, cells: Sequence[Cell], of_the_data: dict, subjects: int, workers: Workers) -> None:
+def _fit_grid(
+    job: Job, cells: Sequence[Cell], of_the_data: dict, subjects: int, execution: Execution
+) -> None:
     """Save the checkpoint and the out-of-fold results of each cell that the run lacks."""
     archs, fit = job.settings.archs, fit_frozen if job.settings.frozen else fit_finetuned
     counts = {"folds": len(job.folds), "subjects": subjects, "images": len(job.frames.truth)}
@@ -170,7 +172,7 @@ def _fit_grid(job: Job, cells: Sequence[Cell], of_the_data: dict, subjects: int,
         missing = [cell for cell in cells if cell.arch == arch and not job.run.has(cell.name)]
         if not missing:
             continue
-        for cell, results, network in fit(job, missing, workers.on(f"{arch} ({number} of {len(archs)})")):
+        for cell, results, network in fit(job, missing, execution.on(f"{arch} ({number} of {len(archs)})")):
             metadata = Metadata(
                 arch=arch,
                 recipe=Recipe(palette=cell.own.palette, scaling=job.frames.scaling, size=job.size(arch)),

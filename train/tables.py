@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 from scipy.stats import PermutationMethod, wilcoxon
 
-from ..audit.statistics import METRICS, Sample, changed_decisions
+from ..audit.statistics.estimates import METRICS, Sample, changed_decisions
 from ..models.attention import iou, region
 from ..models.convention import Convention
 from ..thermal.masks import Mask
 from ..thermal.recipe import Scaling
-from .fitting import ATTENTION, CHOSEN, Job
+from .fitting.job import ATTENTION, CHOSEN, Job
 from .run import Arrays
 from .settings import MIXED, Cell, Settings, View
 

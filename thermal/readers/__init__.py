@@ -9,10 +9,11 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image
 
-from ..errors import PaletteAuditError, UnreadableError, UnrelatedFileError, brief
+from ...support.errors import PaletteAuditError, UnreadableError, UnrelatedFileError, brief
 from ..units import Unit
-from . import arrays, flir, fpf, matrix, pictures, workbook
+from . import arrays, flir, fpf, pictures
 from .frame import Frame, check_bytes, damaged
+from .tables import matrix, workbook
 
 __all__ = ["SUFFIXES", "Frame", "Source", "read", "read_frames"]
 

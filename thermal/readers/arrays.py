@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib import format as npy
 from PIL import Image
 
-from ..errors import UnreadableError
+from ...support.errors import UnreadableError
 from ..units import Unit
 from . import pictures
 from .frame import Frame, check_frames, check_size, damaged

@@ -14,8 +14,8 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import UnreadableError
-from ..palettes import Palette, name_table
+from ...support.errors import UnreadableError
+from ..palettes.tables import Palette, name_table
 from ..recipe import Rgb
 from ..units import Unit
 from . import pictures

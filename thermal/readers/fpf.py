@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..errors import UnreadableError
+from ...support.errors import UnreadableError
 from ..units import KELVIN, Unit, to_celsius
 from .frame import Frame, check_size, damaged
 

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import UnreadableError
-from ..palettes import Palette
+from ...support.errors import UnreadableError
+from ..palettes.tables import Palette
 from ..recipe import Rgb
 
 MAX_FILE_BYTES = 128 * 2**20

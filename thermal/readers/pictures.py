@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
-from ..errors import UnreadableError
+from ...support.errors import UnreadableError
 from ..recipe import Rgb
 from ..units import Unit, to_celsius
 from .frame import MAX_PIXELS, Frame, check_size, damaged

@@ -1,0 +1,151 @@
+"""What the gate observes of each held-out frame. A frame is dropped once seen, so memory stays flat."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...models.metadata import Metadata
+from ...models.model import Model
+from ...support.errors import UnreadableError, UnrelatedFileError
+from ...support.parallel import Progress, in_order
+from ...support.text import display_path
+from ...thermal.datasets.sets import Entry
+from ...thermal.palettes.tables import PAPER_PALETTES, Palette, get_palette
+from ...thermal.profile.scene import Scene
+from ...thermal.readers import Frame, read_frames
+from ...thermal.site import Site
+from ..guard.examine import Examination, Guard
+from ..guard.result import Result
+from ..guard.trials import Trial, trials_for
+from ..statistics.estimates import Estimate, Sample
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one model, behind its guard, made of a frame as it was given."""
+
+    result: Result
+    trained_on: bool
+
+
+@dataclass(frozen=True)
+class Observation:
+    entry: Entry
+    own: Outcome
+    baseline: Outcome | None
+    unguarded: dict[str, float]
+    """The probability in each palette. Empty, like `trials`, for a picture that could not be inverted."""
+    trials: dict[str, Result]
+
+
+@dataclass(frozen=True)
+class Observer:
+    model: Model
+    baseline: Model | None
+    site: Site
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        """Those in which the model should find something amiss."""
+        metadata = self.model.metadata
+        return [
+            trial
+            for trial in trials_for(metadata, self.site.palette)
+            if trial.name in ("overlay", "span")
+            or trial.drawing.palette.name not in metadata.accepted_palettes
+        ]
+
+    @cached_property
+    def other_palettes(self) -> list[Palette]:
+        """The five and the site's, less the model's own."""
+        palettes = [*map(get_palette, PAPER_PALETTES), *filter(None, [self.site.palette])]
+        by_name = {palette.name: palette for palette in palettes}
+        return [each for each in by_name.values() if each.name != self.model.metadata.recipe.palette.name]
+
+    def __call__(self, entry: Entry) -> list[Observation] | str:
+        """Each frame of a file, or why it cannot be read."""
+        try:
+            return [self._observe(entry, frame) for frame in read_frames(entry.file.path, self.site.units)]
+        except UnreadableError as error:
+            if isinstance(error, UnrelatedFileError) and not entry.file.asked_for:
+                return []
+            return f"{display_path(entry.file.relative)}: {error}"
+
+    def _observe(self, entry: Entry, frame: Frame) -> Observation:
+        path, recipe = display_path(entry.file.relative), self.model.metadata.recipe
+        guard = Guard(self.model, self.site)
+        examined = guard.examine(frame, path)
+        old = None
+        if self.baseline:
+            old = _outcome(
+                self.baseline.metadata, frame, Guard(self.baseline, self.site).examine(frame, path)
+            )
+        # Temperatures that the guard withholds can still be drawn, and a bare model would be given them.
+        levels = examined.repair.for_network if examined.repair and examined.predictions else None
+        if levels is None and frame.celsius is not None:
+            levels = recipe.scaling.levels(frame.celsius)
+        unguarded, trials = {}, {}
+        if levels is not None:
+            predictions = examined.predictions or guard.predict(levels, [recipe.palette])
+            predictions = predictions | guard.predict(levels, self.other_palettes)
+            unguarded = {name: each.probability for name, each in predictions.items()}
+            trials = {trial.name: trial.run(self.model, levels) for trial in self.trials}
+        return Observation(entry, _outcome(self.model.metadata, frame, examined), old, unguarded, trials)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that the checks go by."""
+
+    observer: Observer
+    entries: Sequence[Entry]
+    frames: list[Observation]
+    unreadable: list[str]
+
+    @property
+    def metadata(self) -> Metadata:
+        return self.observer.model.metadata
+
+    @cached_property
+    def sample(self) -> Sample:
+        return Sample(len(self.frames), [frame.entry.subject for frame in self.frames])
+
+    def values(self, of: Callable[[Observation], float | None]) -> NDArray[np.float64]:
+        """One a frame, with NaN for None."""
+        return np.array([of(frame) for frame in self.frames], dtype=float)
+
+    def metrics(self, probabilities: NDArray[np.float64]) -> dict[str, Estimate]:
+        truth = [frame.entry.label == self.metadata.positive for frame in self.frames]
+        return self.sample.metrics(truth, probabilities, self.metadata.threshold)
+
+    @cached_property
+    def own(self) -> dict[str, Estimate]:
+        """The metrics of the frames as they were given, behind the guard."""
+        return self.metrics(self.values(lambda frame: frame.own.result.probability))
+
+    def counts(self, label: str | None = None) -> dict[str, int]:
+        subjects = [frame.entry.subject for frame in self.frames if label in (None, frame.entry.label)]
+        return {"images": len(subjects), "subjects": len(set(subjects))}
+
+
+def gather(observer: Observer, entries: Sequence[Entry], executor: Executor, progress: Progress) -> Evidence:
+    frames, unreadable = [], []
+    for done, found in enumerate(in_order(executor, observer, entries), 1):
+        if isinstance(found, str):
+            unreadable.append(found)
+        else:
+            frames += found
+        progress("Drawing, repairing and predicting", done, len(entries))
+    return Evidence(observer, entries, frames, unreadable)
+
+
+def _outcome(metadata: Metadata, frame: Frame, examined: Examination) -> Outcome:
+    scene = examined.repair and examined.repair.scene
+    if not scene and frame.celsius is not None:
+        scene = Scene.of(frame.celsius, metadata.recipe.scaling)
+    known = metadata.training_frames
+    return Outcome(examined.result, bool(scene and known and known.holds(scene)))

@@ -1,0 +1,125 @@
+"""A gate's report as CI wants it: junit.xml, gate.md for a job summary, and gate.json."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from xml.etree import ElementTree
+
+from ...support.atomic import write_atomically
+from ...support.text import printable
+from ..output import figure, percent
+from ..statistics.estimates import Interval
+from .schema import Check, GateReport, Status
+
+CHECK_COLUMNS = ("Result", "Check", "Value", "95% interval", "Limit", "Counts")
+UNGUARDED_COLUMNS = ("Without the guard", "AUROC", "Drop", "95% interval", "Decisions changed")
+
+_WORDS: dict[Status, str] = {
+    "passed": "pass",
+    "failed": "FAIL",
+    "error": "ERROR",
+    "not_checked": "not checked",
+}
+_ELEMENTS: dict[Status, str] = {"failed": "failure", "error": "error", "not_checked": "skipped"}
+
+
+def check_row(check: Check) -> list[str]:
+    value = str(check.value) if isinstance(check.value, int) else figure(check.value)
+    limit = f"≥ {check.at_least:g}" if check.at_least is not None else f"≤ {check.at_most:g}"
+    counts = ", ".join(f"{count} {name}" for name, count in check.counts.items())
+    return [_WORDS[check.status], _title(check), value, _interval(check.interval), limit, counts]
+
+
+def unguarded_rows(report: GateReport) -> list[list[str]]:
+    return [
+        [name, figure(r.auroc), figure(r.auroc_drop), _interval(r.auroc_drop_ci), percent(r.flip_rate)]
+        for name, r in report.unguarded.items()
+    ]
+
+
+def explanations(report: GateReport) -> list[str]:
+    """A line for each message, after the checks that share it. What blocks the release comes first."""
+    sharing = defaultdict(list)
+    for check in sorted(report.checks, key=lambda check: not check.blocks):
+        if check.message:
+            sharing[_WORDS[check.status], check.message].append(_title(check))
+    return [f"{word} ({'; '.join(titles)}): {message}" for (word, message), titles in sharing.items()]
+
+
+def markdown(report: GateReport) -> str:
+    model = report.model
+    judged = "estimate" if report.policy.judge == "estimate" else "interval's worse bound"
+    blocks = [
+        f"## Palette gate: {'passed' if report.passed else 'FAILED'}",
+        _escaped(f"{model.path} ({model.palette}, SHA-256 {model.digest[:12]}). {report.headline}"),
+        "\n".join(f"- {_escaped(line)}" for line in [*explanations(report), *report.notes]),
+        "### Without the guard",
+        _escaped(report.bare_model),
+        _table(UNGUARDED_COLUMNS, unguarded_rows(report)),
+        "### Checks",
+        f"Each limit is held against the {judged}.",
+        _table(CHECK_COLUMNS, map(check_row, sorted(report.checks, key=lambda check: not check.blocks))),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def junit(report: GateReport) -> bytes:
+    tally = Counter(check.status for check in report.checks)
+    totals = {"tests": len(report.checks), "failures": tally["failed"], "errors": tally["error"]}
+    root = _element(None, "testsuites", name="gate-palette", **totals)
+    suite = _element(root, "testsuite", name=report.model.path, skipped=tally["not_checked"], **totals)
+    for check in report.checks:
+        _, title, value, interval, limit, counts = check_row(check)
+        case = _element(suite, "testcase", classname=f"gate-palette.{check.group}", name=title)
+        figures = f"value {value}, 95% interval {interval}, limit {limit}" + (counts and f"; {counts}")
+        if tag := _ELEMENTS.get(check.status):
+            _element(case, tag, message=check.message).text = printable(f"{check.message} ({figures})")
+        _element(case, "system-out").text = printable(figures)
+    _element(suite, "system-out").text = printable(" ".join([report.bare_model, *report.notes]))
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
+
+
+_FILES = {
+    "gate.json": lambda report: report.model_dump_json(indent=1),
+    "gate.md": markdown,
+    "junit.xml": junit,
+}
+
+
+def write_reports(report: GateReport, folder: Path) -> None:
+    for name, content in _FILES.items():
+        write_atomically(folder / name, content(report))
+
+
+def remove_reports(folder: Path) -> None:
+    """So that a gate that cannot run leaves no earlier pass for CI to publish."""
+    for name in _FILES:
+        (folder / name).unlink(missing_ok=True)
+
+
+def _title(check: Check) -> str:
+    return f"{check.group}: {check.name}"
+
+
+def _interval(interval: Interval | None) -> str:
+    return " to ".join(map(figure, interval)) if interval else "–"
+
+
+def _escaped(text: str) -> str:
+    """Names of files and classes must not become markup. An underscore inside a word is none."""
+    return re.sub(r"[\\`*\[\]<>|&~#!$@]|\b_|_\b", r"\\\g<0>", printable(text))
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *(map(_escaped, row) for row in rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _element(parent: ElementTree.Element | None, tag: str, **attributes: object) -> ElementTree.Element:
+    # XML has no way to write most control characters.
+    element = ElementTree.Element(tag, {name: printable(str(value)) for name, value in attributes.items()})
+    if parent is not None:
+        parent.append(element)
+    return element

@@ -1,0 +1,107 @@
+"""Test a model as it ships, behind the guard, on held-out frames: the work of `gate-palette`."""
+
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from pathlib import Path
+
+from ...models.model import Model
+from ...models.runtime import Device
+from ...support.errors import PaletteAuditError, some
+from ...support.parallel import Progress, quietly, threads_unless
+from ...support.text import display_path
+from ...thermal.datasets.labels import class_key
+from ...thermal.datasets.sets import in_classes, labelled_set
+from ...thermal.site import Site
+from ..output import figure, percent, versions
+from ..policy import Policy
+from .checks import Judge
+from .evidence import Evidence, Observer, gather
+from .inputs import input_checks, read_subjects
+from .schema import Check, Gated, GateReport, Unguarded
+
+# Up to these, a bare model is said to hold up in the palettes that were tried.
+_SLIGHT_DROP, _FEW_CHANGED = 0.02, 0.05
+
+
+def gate_model(
+    model: str | Path,
+    data: str | Path,
+    *,
+    labels: str | Path | None = None,
+    subject_pattern: str | None = None,
+    trained_on: str | Path | None = None,
+    baseline: str | Path | None = None,
+    policy: Policy | None = None,
+    site: Site | None = None,
+    device: Device = "auto",
+    executor: Executor | None = None,
+    progress: Progress = quietly,
+) -> GateReport:
+    """Every check, whether or not an earlier one failed. Raises only where the gate cannot run at all."""
+    policy, new = policy or Policy(), Model.load(model, device=device)
+    old = Model.load(baseline, device=device) if baseline else None
+    classes = new.metadata.classes
+    if old and set(map(class_key, old.metadata.classes)) != set(map(class_key, classes)):
+        raise PaletteAuditError(
+            f"{old.path} tells {' from '.join(old.metadata.classes)}, not {' from '.join(classes)}. "
+            "Give a baseline with the same classes."
+        )
+    entries = in_classes(labelled_set(Path(data), Path(labels) if labels else None, subject_pattern), classes)
+    subjects = read_subjects(Path(trained_on)) if trained_on else None
+    with threads_unless(executor) as pool:
+        evidence = gather(Observer(new, old, site or Site()), entries, pool, progress)
+    judge = Judge(evidence, policy)
+    checks = [*input_checks(evidence, subjects, policy), *judge.checks()]
+    return GateReport(
+        passed=not any(check.blocks for check in checks),
+        headline=_headline(checks),
+        model=_facts(new),
+        baseline=_facts(old) if old else None,
+        policy=policy,
+        checks=checks,
+        unguarded=judge.unguarded(),
+        bare_model=_bare_model(judge.unguarded(), new.metadata.recipe.palette.name),
+        notes=list(_notes(evidence)),
+        versions=versions(),
+    )
+
+
+def _facts(model: Model) -> Gated:
+    return Gated(
+        path=display_path(model.path), digest=model.digest, palette=model.metadata.recipe.palette.name
+    )
+
+
+def _headline(checks: list[Check]) -> str:
+    unchecked = [check.name for check in checks if check.status == "not_checked"]
+    made, blocking = len(checks) - len(unchecked), sum(check.blocks for check in checks)
+    verdict = f"Failed {blocking} of {made} checks." if blocking else f"Passed {made} checks."
+    return f"{verdict} Not checked: {' and '.join(unchecked)}." if unchecked else verdict
+
+
+def _bare_model(unguarded: dict[str, Unguarded], own: str) -> str:
+    drops = {name: row.auroc_drop for name, row in unguarded.items() if row.auroc_drop is not None}
+    flips = {name: row.flip_rate for name, row in unguarded.items() if row.flip_rate is not None}
+    start = "The bare ONNX file has no guard, and answers any picture without a warning."
+    advice = f"Deploy it behind serve-palette, or give it only {own} pictures made by its recipe."
+    if not drops:
+        return f"{start} What other palettes would cost could not be measured. {advice}"
+    worst, most = max(drops, key=drops.__getitem__), max(flips, key=flips.__getitem__)
+    if drops[worst] <= _SLIGHT_DROP and flips[most] <= _FEW_CHANGED:
+        advice = "It holds up in these palettes; others, overlays and other spans still need the guard."
+    return (
+        f"{start} At worst its AUROC falls by {figure(max(drops[worst], 0))} ({worst}), and "
+        f"{percent(flips[most])} of its decisions change ({most}). {advice}"
+    )
+
+
+def _notes(evidence: Evidence) -> Iterator[str]:
+    if evidence.metadata.synthetic:
+        yield "The model was trained on generated scenes, and is for demonstration only."
+    if pictures := sum(frame.own.result.source == "rendering" for frame in evidence.frames):
+        yield f"{pictures} test images are pictures, and were inverted. Temperatures would be more exact."
+    trials = evidence.observer.trials
+    if stated := [*dict.fromkeys(trial.site.palette.name for trial in trials if trial.site.palette)]:
+        yield f"Pictures in {some(stated, 4)} were given --site-palette. Sites must give it too."
+    if evidence.metadata.recipe.scaling.range:
+        yield "The model has a fixed range, so pictures were given --site-range. Sites must give it too."

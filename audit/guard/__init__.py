@@ -1,0 +1,1 @@
+"""One image to one result, with its wording and its trials."""

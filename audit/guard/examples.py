@@ -1,0 +1,99 @@
+"""Read a labelled set into levels, for training, for adoption and for the gate."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Literal
+
+import numpy as np
+
+from ...support.errors import UnreadableError, UnrelatedFileError
+from ...support.parallel import Progress, in_order, quietly
+from ...support.text import display_path
+from ...thermal.background import common_background, find_background
+from ...thermal.datasets.sets import Entry
+from ...thermal.palettes.tables import get_palette
+from ...thermal.profile.scene import Scene
+from ...thermal.readers import Frame, read_frames
+from ...thermal.recipe import Levels, Range, Recipe, Scaling
+from ...thermal.repair.cutout import is_cut_out
+from ...thermal.site import Site
+from .repairer import Repairer
+from .wording import why_withheld
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    entry: Entry
+    frame: int | None
+    levels: Levels
+    scene: Scene
+    palette: str | None
+    """Where it came as a picture, and was inverted."""
+
+    @property
+    def name(self) -> str:
+        return display_path(self.entry.file.relative) + (
+            "" if self.frame is None else f" (frame {self.frame})"
+        )
+
+
+def choose_scaling(
+    entries: Sequence[Entry],
+    span: Range | None,
+    background: float | Literal["auto"] | None,
+    site: Site,
+    executor: Executor,
+) -> Scaling:
+    """With `auto`, the background is the one that the frames themselves show."""
+    if background == "auto":
+        spread = entries[:: max(1, len(entries) // 200)]
+        found = in_order(executor, partial(_backgrounds, site), spread)
+        background = common_background([value for values in found for value in values])
+    return Scaling(range=span, background=background)
+
+
+def read_examples(
+    entries: Sequence[Entry], scaling: Scaling, site: Site, executor: Executor, progress: Progress = quietly
+) -> list[Example]:
+    """Every frame of every file. One that cannot be read or inverted is an error."""
+    repairer = Repairer(Recipe(palette=get_palette("white_hot"), scaling=scaling), site=site)
+    examples = []
+    for done, found in enumerate(in_order(executor, partial(_examples, repairer), entries), 1):
+        examples += found
+        progress("Reading", done, len(entries))
+    return examples
+
+
+def _frames(entry: Entry, site: Site) -> Iterator[Frame]:
+    try:
+        yield from read_frames(entry.file.path, site.units)
+    except UnreadableError as error:
+        if entry.file.asked_for or not isinstance(error, UnrelatedFileError):
+            raise UnreadableError(f"{display_path(entry.file.path)}: {error}") from error
+
+
+def _backgrounds(site: Site, entry: Entry) -> list[float | None]:
+    frames = islice(_frames(entry, site), 1)
+    return [
+        find_background(f.celsius)
+        if f.celsius is not None
+        else 0.0
+        if is_cut_out(np.asarray(f.picture))
+        else None
+        for f in frames
+    ]
+
+
+def _examples(repairer: Repairer, entry: Entry) -> list[Example]:
+    examples = []
+    for frame in _frames(entry, repairer.site):
+        repair = repairer(frame) if frame.celsius is None else repairer.of_temperatures(frame.celsius)
+        if repair.levels is None or repair.scene is None:
+            raise UnreadableError(f"{display_path(entry.file.path)}: {why_withheld(repair)}")
+        examples.append(
+            Example(entry, frame.index, repair.levels, repair.scene, repair.palette and repair.palette.name)
+        )
+    return examples

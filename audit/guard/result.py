@@ -1,0 +1,69 @@
+"""One image's result: the same object from the audit, the gate, the server and the Python API."""
+
+from html import escape
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from .repairer import Reason
+
+Verdict = Literal["ok", "mismatch", "unknown", "unreadable"]
+
+
+class Record(BaseModel):
+    """Every field is always written, as null where it has no value, and never as NaN."""
+
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, json_schema_serialization_defaults_required=True
+    )
+
+
+class Celsius(Record):
+    min: float
+    mean: float
+    max: float
+
+
+class Result(Record):
+    """What the guard made of one image."""
+
+    path: str = Field(description="As given, or the upload's name.")
+    frame: int | None = Field(default=None, description="The index in a sequence.")
+    source: Literal["temperatures", "rendering"] | None = Field(
+        default=None, description="Null if unreadable."
+    )
+    verdict: Verdict
+    reasons: list[Reason] = []
+    warning: str | None = Field(default=None, description="For a person, with the remedy. Null for ok.")
+    notes: list[str] = Field(default=[], description="How the file was read, where that is unusual.")
+    palette: str | None = Field(default=None, description="The palette that the picture shows.")
+    candidates: list[str] = Field(default=[], description="The palettes that fit about equally well.")
+    unrecovered: float | None = Field(
+        default=None, description="The share of pixels whose level was guessed."
+    )
+    shape: tuple[int, int] | None = Field(default=None, description="Rows and columns.")
+    celsius: Celsius | None = None
+    probability: float | None = Field(default=None, description="Of the positive class, after any repair.")
+    prediction: str | None = None
+    probability_as_received: float | None = Field(
+        default=None, description="Audit only: the picture untouched."
+    )
+    threshold: float | None = None
+    model_digest: str | None = Field(default=None, description="SHA-256 of the model file.")
+    by_palette: dict[str, float] | None = Field(default=None, description="Audit only: re-rendered in each.")
+
+    def _repr_html_(self) -> str:
+        fields = self.model_dump(exclude_none=True, exclude_defaults=True, exclude={"model_digest"})
+        rows = (
+            f'<tr><th>{name}</th><td style="text-align:left">{escape(_plain(value))}</td></tr>'
+            for name, value in fields.items()
+        )
+        return f"<table>{''.join(rows)}</table>"
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_plain(item)}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_plain, value))
+    return f"{value:.3f}" if isinstance(value, float) else str(value)

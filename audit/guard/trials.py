@@ -1,0 +1,77 @@
+"""Trials: draw frames in ways that a site might, and see what the guard and the model make of them."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...models.metadata import Metadata, RepairCost
+from ...models.model import Model
+from ...support.parallel import in_order
+from ...thermal.palettes.tables import PAPER_PALETTES, Palette, get_palette
+from ...thermal.readers.pictures import from_rgb
+from ...thermal.recipe import Levels, Range
+from ...thermal.simulate import Drawing
+from ...thermal.site import Site
+from ..statistics.estimates import changed_decisions
+from .examine import Guard
+from .result import Result
+
+JPEG_QUALITY = 85
+_WIDER = (0.2, 0.8)
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    drawing: Drawing
+    site: Site
+    """The options that this model needs for such a picture, and no others."""
+
+    def run(self, model: Model, levels: Levels) -> Result:
+        picture = self.drawing(levels, model.metadata.recipe.scaling.masked)
+        return Guard(model, self.site).examine(from_rgb(picture), self.name).result
+
+
+def trials_for(metadata: Metadata, site_palette: Palette | None = None) -> list[Trial]:
+    """The five, Black Hot and the site's as PNG and JPEG; its own with an overlay, and on a wider span."""
+    own, fixed = metadata.recipe.palette, metadata.recipe.scaling.range
+    palettes = {name: get_palette(name) for name in (*PAPER_PALETTES, "black_hot")}
+    if site_palette:
+        palettes[site_palette.name] = site_palette
+    drawings = {
+        f"{name} {kind}": Drawing(palette, quality)
+        for name, palette in palettes.items()
+        for kind, quality in {"png": None, "jpeg": JPEG_QUALITY}.items()
+    }
+    drawings |= {"overlay": Drawing(own, overlay=True), "span": Drawing(own, stretch=_WIDER)}
+
+    def site(drawing: Drawing) -> Site:
+        undecided = drawing.palette.is_grey and not metadata.profile.direction.decisive
+        stated = drawing.palette if undecided or drawing.palette == site_palette else None
+        return Site(stated, fixed and _drawn_over(fixed, drawing.stretch))
+
+    return [Trial(name, drawing, site(drawing)) for name, drawing in drawings.items()]
+
+
+def repair_cost(model: Model, frames: Sequence[Levels], executor: Executor) -> RepairCost:
+    metadata, trials = model.metadata, trials_for(model.metadata)
+
+    def changed(levels: Levels) -> NDArray[np.bool_]:
+        clean = model.predict([metadata.recipe.tensor(levels)])[0].probability
+        repaired = np.array([trial.run(model, levels).probability for trial in trials], dtype=float)
+        return changed_decisions(clean, repaired, metadata.threshold)
+
+    shares = np.mean(list(in_order(executor, changed, frames)), axis=0)
+    return RepairCost(
+        images=len(frames), changed={trial.name: share for trial, share in zip(trials, shares, strict=True)}
+    )
+
+
+def _drawn_over(span: Range, stretch: tuple[float, float]) -> Range:
+    """The °C at the palette's ends, if `span` takes up only `stretch` of it."""
+    start, end = stretch
+    whole = (span[1] - span[0]) / (end - start)
+    return span[0] - start * whole, span[1] + (1 - end) * whole

@@ -1,0 +1,1 @@
+"""The audit of a site: its run, figures, schema and report."""

@@ -1,0 +1,120 @@
+"""The work of an audit on one file. It runs on a thread, or on a cluster's worker."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from ...models.attention import iou, region
+from ...models.model import Prediction
+from ...support.atomic import write_atomically
+from ...support.errors import PaletteAuditError, UnrelatedFileError
+from ...support.text import display_path
+from ...thermal.datasets.folders import Skipped
+from ...thermal.datasets.regions import read_region
+from ...thermal.datasets.sets import Entry
+from ...thermal.palettes.tables import Palette, canonical
+from ...thermal.recipe import paint
+from ..guard.examine import Examination, Guard
+from ..guard.result import Result
+
+
+@dataclass(frozen=True, eq=False)
+class Audited:
+    """What is kept of one image. It holds no pixels, so that memory stays flat."""
+
+    result: Result
+    entry: Entry
+    palette: Palette | None = None
+    attention: NDArray[np.float32] | None = None
+    """In the model's own palette."""
+    overlaps: dict[str, float | None] = field(default_factory=dict)
+    """The IoU of the attention in each palette with that in the model's own."""
+    mask_overlap: float | None = None
+    trained_on: bool = False
+
+
+def audit_file(
+    guard: Guard, palettes: tuple[Palette, ...] | None, task: tuple[Entry, Path | None]
+) -> list[Audited] | Skipped:
+    """`task` is the file, and where to save it if it is a picture that can be repaired."""
+    entry, repaired = task
+    path = display_path(entry.file.path)
+    records = []
+    try:
+        for each in guard.examine_file(
+            entry.file.location, path, True, palettes, skip_unrelated=not entry.file.asked_for
+        ):
+            records.append(_record(guard, entry, each))
+            if repaired and each.result.source == "rendering":
+                _save_repaired(guard, each, repaired)
+    except UnrelatedFileError as error:
+        return Skipped(path=path, reason=str(error).partition(". ")[0])
+    return records
+
+
+def add_palettes(guard: Guard, palettes: Sequence[Palette], records: list[Audited]) -> list[Audited]:
+    """One file's records, re-rendered in the palettes that other files turned out to show."""
+    entry, completed = records[0].entry, []
+    for record, repair in zip(records, guard.repairs(entry.file.location), strict=False):
+        if known := record.result.by_palette:
+            if repair.levels is None:
+                raise PaletteAuditError(f"{record.result.path} changed during the audit. Run it again.")
+            more = guard.predict(
+                repair.for_network, [palette for palette in palettes if palette.name not in known]
+            )
+            by_palette = known | {name: each.probability for name, each in more.items()}
+            record = replace(
+                record,
+                result=record.result.model_copy(update={"by_palette": by_palette}),
+                overlaps=record.overlaps | _overlaps(guard, record.attention, more),
+            )
+        completed.append(record)
+    return completed + records[len(completed) :]
+
+
+def _record(guard: Guard, entry: Entry, examination: Examination) -> Audited:
+    palette = examination.repair and examination.repair.palette
+    record = Audited(examination.result, entry, palette and canonical(palette))
+    if not guard.model or not examination.predictions:
+        return record
+    recipe = guard.model.metadata.recipe
+    attention = examination.predictions[recipe.palette.name].attention
+    known, scene = guard.model.metadata.training_frames, examination.repair and examination.repair.scene
+    record = replace(
+        record,
+        attention=attention,
+        overlaps=_overlaps(guard, attention, examination.predictions),
+        trained_on=bool(known and scene and known.holds(scene)),
+    )
+    if entry.mask and attention is not None:
+        return replace(
+            record, mask_overlap=iou(region(attention, recipe.size), read_region(entry.mask, recipe.size))
+        )
+    return record
+
+
+def _overlaps(
+    guard: Guard, own: NDArray | None, predictions: dict[str, Prediction]
+) -> dict[str, float | None]:
+    if own is None or not guard.model:
+        return {}
+    size = guard.model.metadata.recipe.size
+    attended = region(own, size)
+    return {
+        name: iou(attended, attended if each.attention is own else region(each.attention, size))
+        for name, each in predictions.items()
+        if each.attention is not None
+    }
+
+
+def _save_repaired(guard: Guard, examination: Examination, path: Path) -> None:
+    if guard.model and examination.repair and examination.repair.levels is not None:
+        file, frame = io.BytesIO(), examination.result.frame
+        picture = paint(examination.repair.levels, guard.model.metadata.recipe.palette)
+        Image.fromarray(picture).save(file, "PNG", compress_level=1)
+        write_atomically(path if frame is None else path.with_suffix(f".{frame}.png"), file.getvalue())

@@ -1,0 +1,142 @@
+"""The contents of report.json. `python -m palette_audit.audit.site.schema` prints its JSON Schema."""
+
+import json
+from typing import Literal
+
+from pydantic import Field
+
+from ...models.metadata import CrossValidation, RepairCost
+from ...thermal.datasets.folders import Skipped
+from ...thermal.recipe import Range
+from ..guard.result import Record, Result, Verdict
+from ..statistics.estimates import Interval
+
+
+class ModelFacts(Record):
+    path: str
+    digest: str
+    arch: str
+    palette: str
+    accepted_palettes: list[str]
+    classes: list[str]
+    positive: str
+    threshold: float
+    range: Range | None = Field(description="Null for per-image scaling.")
+    masked_background: bool
+    size: tuple[int, int]
+    precision: str
+    device: str
+    synthetic: bool
+    cross_validation: CrossValidation | None
+    repair_cost: RepairCost | None
+
+
+class Counts(Record):
+    images: int
+    subjects: int | None = Field(description="Null unless every image has a subject.")
+
+
+class Performance(Record):
+    """Over the labelled images. Each `_ci` is a 95% interval by subject. `notes` says why any is null."""
+
+    labelled: dict[str, Counts]
+    auroc: float | None = None
+    auroc_ci: Interval | None = None
+    auprc: float | None = None
+    auprc_ci: Interval | None = None
+    sensitivity: float | None = None
+    sensitivity_ci: Interval | None = None
+    specificity: float | None = None
+    specificity_ci: Interval | None = None
+    f1: float | None = None
+    f1_ci: Interval | None = None
+
+
+class PaletteFigures(Performance, Counts):
+    """Over the images with `by_palette`. Each `_drop` is the model's own palette less this one, paired."""
+
+    flip_rate: float | None
+    flip_rate_ci: Interval | None
+    attention_iou: float | None = Field(description="Of one model's Grad-CAM, here against its own palette.")
+    attention_iou_ci: Interval | None
+    auroc_drop: float | None = None
+    auroc_drop_ci: Interval | None = None
+    auprc_drop: float | None = None
+    auprc_drop_ci: Interval | None = None
+    sensitivity_drop: float | None = None
+    sensitivity_drop_ci: Interval | None = None
+    specificity_drop: float | None = None
+    specificity_drop_ci: Interval | None = None
+    f1_drop: float | None = None
+    f1_drop_ci: Interval | None = None
+
+
+class Way(Performance):
+    """Over all images. One without a prediction ranks as 0.5, and counts as wrong and as changed."""
+
+    predicted: int
+    changed: float | None = Field(description="The share of decisions that differ from the repaired ones.")
+
+
+class Folder(Counts):
+    verdicts: dict[Verdict, int]
+    palettes: dict[str, int]
+    auroc_as_received: float | None
+    auroc_repaired: float | None
+
+
+class Radiometric(Record):
+    """Files with temperatures and a picture. We use the temperatures; others may feed a model the picture."""
+
+    images: int
+    other_palette: int
+    changed: float | None = Field(description="The share of decisions changed by taking the picture instead.")
+    auroc_of_temperatures: float | None
+    auroc_of_pictures: float | None
+
+
+class MaskOverlap(Counts):
+    iou: float | None
+    iou_ci: Interval | None
+
+
+class Finding(Record):
+    reason: str
+    images: int
+    what: str
+    remedy: str
+
+
+class SiteFigures(Counts):
+    verdicts: dict[Verdict, int]
+    palettes_found: dict[str, int]
+    ways: dict[Literal["as_received", "repaired", "withheld"], Way]
+    folders: dict[str, Folder]
+    radiometric: Radiometric | None
+    mask_overlap: dict[str, MaskOverlap] = Field(description="Attention against the masks, by class.")
+
+
+class Report(Record):
+    """An audit of one site."""
+
+    format: Literal[1] = 1
+    passed: bool
+    headline: str
+    findings: list[Finding]
+    notes: list[str]
+    model: ModelFacts | None
+    site: SiteFigures
+    palettes: dict[str, PaletteFigures]
+    images: list[Result]
+    skipped: list[Skipped]
+    options: dict[str, str | None]
+    versions: dict[str, str]
+
+
+def json_schema() -> str:
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.dumps(dialect | Report.model_json_schema(mode="serialization"), indent=1, ensure_ascii=False)
+
+
+if __name__ == "__main__":
+    print(json_schema())

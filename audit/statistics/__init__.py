@@ -1,0 +1,1 @@
+"""Estimates, intervals and tests that treat the subject as the unit."""

@@ -1,0 +1,104 @@
+"""How an audit's time and memory grow, and what each kind of file costs.
+
+    python -m benchmarks.speed.scaling M.onnx
+
+The model is trained on the feet. Frames are 640×480, labelled, and repeat after 300; the audit reads and
+predicts each copy anew. The time of statistics and report is all that follows the last image.
+"""
+
+import sys
+import tempfile
+import time
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from scenes import at_camera_size, draw, feet, saved, with_overlays, write_matrix
+
+from .processes import best_of, installed, timed
+
+AUDIT, DISTINCT = installed("audit-palette"), 300
+_FLOOR = (
+    "import onnxruntime, sys; onnxruntime.InferenceSession(sys.argv[1], providers=['CPUExecutionProvider'])"
+)
+_THROUGH_THE_API = """
+import sys, time, palette_audit
+times, folder = [], sys.argv[1]
+audit = palette_audit.audit_site(
+    folder, sys.argv[2], labels=folder + "/labels.csv", progress=lambda *_: times.append(time.perf_counter())
+)
+audit.write(folder + "_out")
+print(time.perf_counter() - times[-1])
+"""
+
+
+def start_up(frame, model):
+    print("| Command | Seconds |\n|---|---|")
+    commands = {
+        f"`{name}-palette --help`": (installed(f"{name}-palette"), "--help")
+        for name in ("audit", "train", "export", "gate", "serve")
+    }
+    commands["An audit of one frame"] = (AUDIT, frame, "--model", model)
+    commands["Importing ONNX Runtime and loading the model"] = (sys.executable, "-c", _FLOOR, model)
+    for name, command in commands.items():
+        print(f"| {name} | {best_of(5, *command).seconds:.2f} |", flush=True)
+
+
+def growth(scratch, rows, model):
+    print("\n| Frames | Seconds | Peak MB | Statistics and report | report.html, MB |\n" + "|---" * 5 + "|")
+    for count in (DISTINCT, 1000, 3000, 10_000):
+        (folder := scratch / str(count)).mkdir()
+        lines = ["path,label,subject"]
+        for number, row in enumerate(islice(cycle(rows), count)):
+            (folder / f"{number}.csv").hardlink_to(scratch / f"{number % DISTINCT}.csv")
+            lines.append(f"{number}.csv,{row['label']},{row['subject']}-{number // DISTINCT}")
+        (folder / "labels.csv").write_text("\n".join(lines))
+        run = timed(sys.executable, "-c", _THROUGH_THE_API, folder, model)
+        size, share = Path(f"{folder}_out/report.html").stat().st_size / 1e6, float(run.output) / run.seconds
+        print(f"| {count:,} | {run.seconds:.1f} | {run.peak_mb:.0f} | {share:.1%} | {size:.1f} |", flush=True)
+
+
+def drawn(celsius, palette):
+    return draw(np.where(celsius == 0, np.nan, celsius), palette)
+
+
+def kinds(scratch, rows, model):
+    from palette_audit import Model, guard
+
+    rng, loaded = np.random.default_rng(0), Model.load(model)
+    writers = {
+        "text.csv": write_matrix,
+        "array.npy": lambda path, celsius: np.save(path, np.float32(celsius)),
+        "float.tiff": lambda path, celsius: tifffile.imwrite(path, np.float32(celsius)),
+        "ironbow.png": lambda path, celsius: path.write_bytes(saved(drawn(celsius, "ironbow"))),
+        "rainbow_with_overlays.jpg": lambda path, celsius: path.write_bytes(
+            saved(with_overlays(drawn(celsius, "rainbow"), "rainbow", rng), 85)
+        ),
+    }
+    print(f"\n| Kind | `audit-palette`, {DISTINCT} files, s | `guard()`, one thread, ms |\n|---|---|---|")
+    for name, write in writers.items():
+        (folder := scratch / Path(name).stem).mkdir()
+        for number, row in enumerate(rows):
+            write(folder / f"{number}_{name}", at_camera_size(row["celsius"]))
+        times = []
+        for path in islice(folder.iterdir(), 50):
+            start = time.perf_counter()
+            guard(path, loaded)
+            times.append(time.perf_counter() - start)
+        seconds = timed(AUDIT, folder, "--model", model, statuses=(0, 1)).seconds
+        print(f"| `{name}` | {seconds:.1f} | {1000 * np.median(times):.1f} |", flush=True)
+
+
+def main(scratch, model):
+    rows = feet()[:DISTINCT]
+    for number, row in enumerate(rows):
+        write_matrix(scratch / f"{number}.csv", at_camera_size(row["celsius"]))
+    start_up(scratch / "0.csv", model)
+    growth(scratch, rows, model)
+    kinds(scratch, rows, model)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder), sys.argv[1])

@@ -1,0 +1,1 @@
+"""Read, wrap and quantise a classifier's ONNX graph."""

@@ -1,0 +1,40 @@
+"""What one server takes on, and how it refuses the rest."""
+
+from dataclasses import dataclass, field
+
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+
+from ...support.parallel import usable_cores
+from ...thermal.readers.frame import MAX_PIXELS
+
+MB = 2**20
+MAX_IMAGES = 100
+"""In one request: the frames of a sequence, or a batch of tensors."""
+MAX_REQUEST_PIXELS = 2 * MAX_PIXELS
+"""Over all those images, because a small compressed file can hold many huge frames."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    upload: int = 32 * MB
+    """Bytes in one request's body."""
+    timeout: float = 60.0
+    """Seconds for a request's headers to arrive, and again for its body."""
+    queue: int = 64
+    """Requests that may wait for a worker."""
+    workers: int = field(default_factory=usable_cores)
+
+    @property
+    def held(self) -> int:
+        """Bytes of the bodies that are still arriving, and again of those that are in the queue."""
+        return 8 * self.upload
+
+
+def overloaded() -> HTTPException:
+    return HTTPException(503, "The server is busy. Send the request again shortly.", {"Retry-After": "1"})
+
+
+def refusal(error: HTTPException) -> JSONResponse:
+    """In the shape that the Open Inference Protocol asks for, on every route."""
+    return JSONResponse({"error": error.detail}, error.status_code, error.headers)

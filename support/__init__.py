@@ -1,0 +1,1 @@
+"""What any program needs: errors, whole-file writes, executors and text."""

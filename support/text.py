@@ -1,0 +1,56 @@
+"""Text to and from the files that people and spreadsheets write."""
+
+import csv
+import io
+import json
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+_FORMULA = r"(?=\s*[=+\-@]|[\t\r])"
+
+
+def decode(data: bytes) -> str:
+    """Unicode in any of its encodings, or else Windows' Western one."""
+    from bs4 import UnicodeDammit
+
+    # The order is fixed: guessing from statistics misreads rows of ℃ and short labels files.
+    return (
+        UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252", "latin-1"]).unicode_markup
+        or ""
+    )
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
+    file = io.StringIO()
+    guarded = (
+        [re.sub(f"^{_FORMULA}", "'", c) if isinstance(c, str) else c for c in row] for row in (header, *rows)
+    )
+    csv.writer(file).writerows(guarded)
+    return file.getvalue()
+
+
+def unguarded(cell: str) -> str:
+    """A cell of `csv_text` as it was."""
+    return re.sub(f"^'{_FORMULA}", "", cell)
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that a file's name cannot steer a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def display_path(path: str | os.PathLike[str]) -> str:
+    """A path as valid text, whatever bytes its name holds."""
+    return os.fsencode(path).decode(errors="replace")
+
+
+def folded(text: str) -> str:
+    """What two spellings of a name have in common, whatever their case, accents' encoding and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,349 @@
+"""What the gate passes, what it stops, and what CI is told."""
+
+import json
+import shlex
+import shutil
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import onnx
+import pytest
+import yaml
+from commands import assert_refused
+from exports import exported, plain_phantoms, run, run_without_torch
+from junitparser import Error, Failure, JUnitXml, Skipped
+from PIL import Image
+from sklearn.metrics import roc_auc_score
+
+from palette_audit.audit.gate.run import gate_model
+from palette_audit.audit.guard.repairer import Repairer
+from palette_audit.audit.policy import Policy
+from palette_audit.models.model import DEMO_MODEL, Model
+from palette_audit.thermal.palettes.tables import get_palette
+from palette_audit.thermal.phantoms import write_labelled_set
+from palette_audit.thermal.readers import read
+from palette_audit.thermal.recipe import paint
+
+EXAMPLES = Path(__file__).parents[3] / "docs/examples"
+TRAINING, HELD_OUT = plain_phantoms(80, seed=3), plain_phantoms(20, seed=4)
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("gate")
+    single, mixed = exported(folder / "sound", TRAINING, ("ironbow", "mixed"))
+    labels = np.random.default_rng(0).permutation([each.label for each in TRAINING])
+    (shuffled,) = exported(
+        folder / "shuffled", [replace(p, label=n) for p, n in zip(TRAINING, labels, strict=True)]
+    )
+    write_labelled_set(folder / "held_out", HELD_OUT)
+    trained_on = folder / "sound/data/labels.csv"
+    return SimpleNamespace(
+        single=single, mixed=mixed, shuffled=shuffled, held_out=folder / "held_out", trained_on=trained_on
+    )
+
+
+@pytest.fixture
+def gate(tmp_path):
+    """Runs the command on a folder or on phantoms, and reads its JUnit file with another's parser."""
+
+    def gated(model, data, *options, command=run):
+        if isinstance(data, list):
+            data = write_labelled_set(tmp_path / "data", data).parent
+        out = tmp_path / "out"
+        done = command("gate", model, data, "--labels", data / "labels.csv", "--out", out, *options)
+        if done.returncode != 2:
+            done.report = json.loads((out / "gate.json").read_text(encoding="utf-8"))
+            done.summary = (out / "gate.md").read_text(encoding="utf-8")
+            done.checks = {f"{check['group']}: {check['name']}": check for check in done.report["checks"]}
+            (suite,) = JUnitXml.fromfile(str(out / "junit.xml"))
+            done.cases = {case.name: case.result[0] for case in suite if case.result}
+            done.red = {name for name, result in done.cases.items() if not isinstance(result, Skipped)}
+            assert (suite.tests, suite.failures + suite.errors) == (len(done.checks), len(done.red))
+            assert done.returncode == bool(done.red) == (not done.report["passed"])
+        return done
+
+    return gated
+
+
+def policy_file(folder, text):
+    (folder / "gate.toml").write_text(text)
+    return folder / "gate.toml"
+
+
+def test_a_sound_model_passes_every_default_check(made, gate):
+    done = gate(made.single, made.held_out, "--trained-on", made.trained_on)
+    assert (done.returncode, done.cases) == (0, {})
+    palettes = ("white_hot", "rainbow", "arctic", "inferno", "black_hot")
+    trials = {"overlay", "span", *(f"{name} {kind}" for name in palettes for kind in ("png", "jpeg"))}
+    assert {check["group"] for check in done.checks.values() if check["name"] == "flagged"} == trials
+    assert done.checks["own palette: AUROC"]["counts"].items() >= {"images": 20, "subjects": 20}.items()
+    for text in (done.stdout, done.summary):
+        assert "The bare ONNX file has no guard" in text
+        assert "own palette: sensitivity" in text
+
+
+def test_the_demo_model_passes_without_torch_and_is_told_what_was_not_checked(unseen_set, gate):
+    done = gate(DEMO_MODEL, unseen_set, command=run_without_torch)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert list(done.cases) == ["leaks: subjects seen in training"]
+    assert done.stdout.splitlines()[-1].endswith("Not checked: subjects seen in training.")
+
+
+def test_the_unguarded_figures_are_those_of_the_bare_file(made):
+    report, model = (
+        gate_model(made.single, made.held_out, labels=made.held_out / "labels.csv"),
+        Model.load(made.single),
+    )
+    recipe, truth = model.metadata.recipe, [each.label == "inflamed" for each in HELD_OUT]
+    levels = [
+        recipe.scaling.levels(read(path).celsius)
+        for path in sorted(made.held_out.glob("*/*.csv"), key=lambda p: p.name)
+    ]
+
+    def bare(name):
+        return np.array(
+            [p.probability for p in model.predict([recipe.tensor(x, get_palette(name)) for x in levels])]
+        )
+
+    assert list(report.unguarded) == ["white_hot", "rainbow", "arctic", "inferno"]
+    own = bare("ironbow")
+    for name, row in report.unguarded.items():
+        assert row.auroc_drop == pytest.approx(roc_auc_score(truth, own) - roc_auc_score(truth, bare(name)))
+        assert row.flip_rate == pytest.approx(((own >= 0.5) != (bare(name) >= 0.5)).mean())
+
+
+def test_labels_shuffled_in_training_fail(made, gate):
+    assert isinstance(gate(made.shuffled, made.held_out).cases["own palette: AUROC"], Failure)
+
+
+def test_training_frames_fail_under_other_names_and_formats(made, gate, tmp_path):
+    data = shutil.copytree(made.held_out, tmp_path / "leaky")
+    np.save(data / "new.npy", read(next((made.trained_on.parent / "inflamed").iterdir())).celsius)
+    with (data / "labels.csv").open("a") as file:
+        file.write("new.npy,inflamed,someone else\n")
+    done = gate(made.single, data, "--trained-on", made.trained_on)
+    assert done.red == {"leaks: frames seen in training"}
+    assert "new.npy" in done.cases["leaks: frames seen in training"].message
+
+
+def test_a_shared_subject_fails_however_it_is_spelled(made, gate):
+    shared = replace(HELD_OUT[0], subject=TRAINING[0].subject.lower())
+    done = gate(made.single, [shared, *HELD_OUT[1:]], "--trained-on", made.trained_on)
+    assert done.red == {"leaks: subjects seen in training"}
+
+
+def test_one_class_fails_and_what_it_leaves_uncomputed_is_an_error(made, gate):
+    done = gate(made.single, HELD_OUT[::2], "--max-auroc-drop", 1, "--baseline", made.mixed)
+    assert isinstance(done.cases["test set: inflamed subjects"], Failure)
+    about_auroc = [name for name in done.checks if "AUROC" in name]
+    assert len(about_auroc) == 1 + 12 + 4 + 1
+    assert all(isinstance(done.cases[name], Error) for name in about_auroc)
+
+
+def test_many_frames_of_few_subjects_fail(made, gate):
+    few = [replace(each, subject=f"s{number % 8}") for number, each in enumerate(HELD_OUT)]
+    assert gate(made.mixed, few).red == {"test set: healthy subjects", "test set: inflamed subjects"}
+
+
+def test_a_model_worse_than_its_baseline_fails(made, gate):
+    assert "baseline: AUROC drop" in gate(made.shuffled, made.held_out, "--baseline", made.single).red
+    better = gate(made.mixed, made.held_out, "--baseline", made.shuffled)
+    assert better.returncode == 0
+    assert better.checks["baseline: AUROC drop"]["value"] < -0.2
+
+
+def edited(model, path, change):
+    """A copy whose properties, with ours parsed, went through `change`."""
+    proto = onnx.load(model)
+    properties = {entry.key: entry.value for entry in proto.metadata_props}
+    ours = json.loads(properties["palette_audit"])
+    change(properties, ours)
+    onnx.helper.set_model_props(proto, properties | {"palette_audit": json.dumps(ours)})
+    onnx.save(proto, path)
+    return path
+
+
+def test_a_baseline_with_the_other_positive_class_is_compared_the_right_way_round(made, gate, tmp_path):
+    turned = edited(made.mixed, tmp_path / "old.onnx", lambda _, ours: ours.update(positive="healthy"))
+    drop = gate(made.mixed, made.held_out, "--baseline", turned).checks["baseline: AUROC drop"]
+    assert drop["value"] == pytest.approx(0)
+
+
+def test_a_baseline_that_withholds_everything_is_not_beaten(made, gate, tmp_path):
+    cold = edited(made.mixed, tmp_path / "old.onnx", lambda _, m: m["profile"].update(median_celsius=[-9, 0]))
+    assert isinstance(
+        gate(made.mixed, made.held_out, "--baseline", cold).cases["baseline: AUROC drop"], Error
+    )
+
+
+def test_max_auroc_drop_stops_a_single_palette_model_and_passes_a_mixed_one(made, gate, tmp_path):
+    done = gate(made.single, made.held_out, "--max-auroc-drop", 0.02)
+    assert done.red
+    assert all(
+        name.startswith("unguarded") and "--palettes mixed" in done.cases[name].message for name in done.red
+    )
+    # Random features are not enough for Rainbow, so this one is fine-tuned.
+    (mixed,) = exported(tmp_path / "mixed", TRAINING, ("mixed",), frozen=False, epochs=40, batch_size=8)
+    done = gate(mixed, plain_phantoms(60, seed=4), "--max-auroc-drop", 0.05)
+    assert done.returncode == 0
+    assert "rainbow png: flagged" not in done.checks
+
+
+@pytest.mark.parametrize(
+    ("fault", "check"),
+    [
+        (lambda found: replace(found, reasons=()) if found.levels is not None else found, "flagged"),
+        (lambda found: replace(found, levels=None, reasons=("no_palette",)), "withheld"),
+        (
+            lambda found: replace(
+                found, levels=np.zeros((9, 9), np.uint8), coarser=None, reasons=("palette",)
+            ),
+            "AUROC drop after repair",
+        ),
+    ],
+)
+def test_a_guard_that_does_not_protect_the_model_fails(made, gate, monkeypatch, fault, check):
+    sound = Repairer.of_picture
+    monkeypatch.setattr(Repairer, "of_picture", lambda *given: fault(sound(*given)))
+    done = gate(made.mixed, HELD_OUT[:10])
+    assert {f"black_hot png: {check}", f"overlay: {check}", f"span: {check}"} <= done.red
+
+
+def test_a_fixed_range_model_is_given_the_range_that_it_needs(gate, tmp_path):
+    (model,) = exported(tmp_path, TRAINING, range=(18, 42))
+    done = gate(model, HELD_OUT)
+    assert not done.red & {"rainbow png: withheld", "overlay: withheld", "span: withheld", "span: flagged"}
+    assert "--site-range" in done.stdout
+
+
+def test_the_sites_palette_is_tried_too(made, gate):
+    done = gate(made.mixed, HELD_OUT[:10], "--site-palette", "flir_lava")
+    assert done.checks["flir_lava jpeg: flagged"]["value"] == 1
+    assert "flir_lava" in done.report["unguarded"]
+
+
+def test_pictures_are_inverted_and_a_photograph_counts_as_withheld(made, gate, tmp_path):
+    recipe = Model.load(made.mixed).metadata.recipe
+    pictures = [paint(recipe.scaling.levels(each.celsius), recipe.palette) for each in HELD_OUT[:10]]
+    pictures[0] = np.random.default_rng(0).integers(0, 256, (60, 80, 3), dtype=np.uint8)
+    for number, picture in enumerate(pictures):
+        Image.fromarray(picture).save(tmp_path / f"{number}.png")
+    rows = (f"{number}.png,{each.label},{each.subject}\n" for number, each in enumerate(HELD_OUT[:10]))
+    (tmp_path / "labels.csv").write_text("path,label,subject\n" + "".join(rows))
+    done = gate(made.mixed, tmp_path)
+    assert done.checks["own palette: AUROC"]["counts"] == {"images": 10, "subjects": 10, "withheld": 1}
+    assert "span: withheld" in done.red
+    assert "10 test images are pictures" in done.stdout
+
+
+def test_an_unreadable_file_fails_and_its_name_stays_text(made, gate, tmp_path):
+    data, name = shutil.copytree(made.held_out, tmp_path / "damaged"), "<img src=x>|[a](b)\x1b.csv"
+    (data / name).write_text("")
+    with (data / "labels.csv").open("a") as file:
+        file.write(f"{name},healthy,someone\n")
+    done = gate(made.mixed, data)
+    assert done.red == {"test set: unreadable files"}
+    assert "<img src=x>" in done.cases["test set: unreadable files"].message
+    assert r"\<img src=x\>\|\[a\](b)" in done.summary
+    assert "\x1b" not in done.stdout + done.summary
+
+
+def test_a_set_with_no_readable_file_fails(made, gate, tmp_path):
+    (tmp_path / "a.csv").write_text("")
+    (tmp_path / "labels.csv").write_text("path,label,subject\na.csv,healthy,1\n")
+    assert {"test set: unreadable files", "own palette: AUROC"} <= gate(made.single, tmp_path).red
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda properties, _: properties.pop("Image.BitmapPixelFormat"),
+        lambda properties, _: properties.update(palette="rainbow"),
+        lambda _, ours: ours.update(training_frames=None),
+        lambda _, ours: ours["recipe"]["palette"]["table"].reverse(),
+    ],
+)
+def test_metadata_that_is_not_whole_fails(made, gate, tmp_path, change):
+    assert "model: metadata faults" in gate(edited(made.mixed, tmp_path / "m.onnx", change), HELD_OUT[:2]).red
+
+
+def test_the_policy_sets_limits_and_what_is_judged(made, gate, tmp_path):
+    def under(text):
+        return gate(made.mixed, made.held_out, "--policy", policy_file(tmp_path, text))
+
+    assert under("min_subjects = 11").red == {"test set: healthy subjects", "test set: inflamed subjects"}
+    assert under("require_leak_checks = true").red == {"leaks: subjects seen in training"}
+    done = under('judge = "bound"')
+    flagged = done.checks["span: flagged"]
+    assert flagged["interval"][0] < flagged["at_least"] <= flagged["value"]
+    assert "span: flagged" in done.red
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("min_aurco = 0.9", ["min_aurco", "min_auroc"]),
+        ("[limits]\nmin_auroc = 0.9", ["unknown key, limits"]),
+        ("min_auroc = 90", ["min_auroc", "90"]),
+        ("max_auroc_drop = nan", ["max_auroc_drop"]),
+        ("min_auroc = false", ["min_auroc"]),
+        ('judge = "lower"', ["estimate", "bound"]),
+        ("min_auroc: 0.9", ["TOML"]),
+    ],
+)
+def test_a_bad_policy_is_refused(made, gate, tmp_path, text, words):
+    assert_refused(gate(made.single, made.held_out, "--policy", policy_file(tmp_path, text)), *words)
+
+
+def test_a_gate_that_cannot_run_leaves_no_earlier_pass_behind(made, gate, tmp_path):
+    assert gate(made.mixed, made.held_out).returncode == 0
+    assert_refused(gate(made.mixed, made.held_out, "--max-auroc-drop", "nan"), "--max-auroc-drop")
+    assert not list((tmp_path / "out").iterdir())
+
+
+def test_bad_input_is_refused(made, gate, tmp_path):
+    assert_refused(gate(made.single, [replace(HELD_OUT[0], label="sick")]), "sick", "healthy and inflamed")
+    other = edited(made.single, tmp_path / "old.onnx", lambda _, ours: ours.update(classes=["a", "inflamed"]))
+    assert_refused(gate(made.single, made.held_out, "--baseline", other), "same classes")
+    newer = edited(made.single, tmp_path / "new.onnx", lambda _, ours: ours.update(format=99))
+    assert_refused(gate(newer, made.held_out), "Upgrade")
+    for text, word in (
+        ("subject\n", "no subjects"),
+        ("path,subject\na,\n", "line 2"),
+        ("path\na\n", "subject"),
+    ):
+        (tmp_path / "trained.csv").write_text(text)
+        assert_refused(gate(made.single, made.held_out, "--trained-on", tmp_path / "trained.csv"), word)
+
+
+def test_the_example_policy_lists_every_default():
+    assert Policy.load(EXAMPLES / "gate.toml") == Policy()
+    assert all(f"{key} = " in (EXAMPLES / "gate.toml").read_text() for key in Policy.model_fields)
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
+def test_actionlint_accepts_the_example_workflow():
+    done = subprocess.run(["actionlint", EXAMPLES / "github-actions.yml"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_the_command_in_the_ci_examples_runs(made, tmp_path, monkeypatch):
+    github, gitlab = (
+        yaml.safe_load((EXAMPLES / n).read_text()) for n in ("github-actions.yml", "gitlab-ci.yml")
+    )
+    line = gitlab["palette-gate"]["script"][-1]
+    assert line in [step.get("run") for step in github["jobs"]["gate"]["steps"]]
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(made.held_out, "held")
+    Path("models").mkdir()
+    copies = {"models/candidate.onnx": made.mixed, "models/released.onnx": made.shuffled}
+    for target, source in (
+        copies | {"held/trained_on.csv": made.trained_on, ".": EXAMPLES / "gate.toml"}
+    ).items():
+        shutil.copy(source, target)
+    assert run("gate", *shlex.split(line.replace("$HELD_OUT", "held"))[1:]).returncode == 0
+    assert Path(gitlab["palette-gate"]["artifacts"]["reports"]["junit"]).is_file()

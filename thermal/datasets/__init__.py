@@ -1,0 +1,1 @@
+"""Sets of files: their folders, labels, subjects and marked regions."""

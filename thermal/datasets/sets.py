@@ -1,0 +1,242 @@
+"""Labelled sets: which files there are, and the class and the subject of each."""
+
+# os.path answers False for a name that no file can have, where pathlib raises.
+# ruff: noqa: PTH112, PTH113
+
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from ...support.errors import PaletteAuditError, some
+from ...support.text import csv_text, display_path, folded
+from .folders import Found, Skipped, find_files
+from .labels import Row, class_key, read_labels
+
+_HEALTHY = re.compile(r"(healthy|control|normal|negative|benign)s?( group)?|neg|no|false|0")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One file of a set."""
+
+    file: Found
+    label: str | None = None
+    subject: str | None = None
+    mask: Path | None = None
+
+
+def labelled_set(
+    data: Path, labels: Path | None, subject_pattern: str | None = None, positive: str | None = None
+) -> list[Entry]:
+    """The files to train or gate on, each with its class and its subject.
+
+    Without `labels`, the name of the `positive` class helps to tell class folders from those above them.
+    """
+    if not data.is_dir():
+        raise PaletteAuditError(f"There is no folder {data}. Give the folder that holds the images.")
+    if labels:
+        required = ("path", "label") if subject_pattern else ("path", "label", "subject")
+        entries = _listed(labels, [data], required, complete=True)
+    elif subject_pattern:
+        entries = _in_class_folders(find_files([data])[0], positive)
+    else:
+        raise PaletteAuditError(
+            "The subjects are not known, and a split by image would leak them between folds. "
+            "Give --labels with a subject column, or --subject-pattern."
+        )
+    if not entries:
+        raise PaletteAuditError(f"{labels or data} has no labelled images. List them, or use class folders.")
+    entries = _with_subjects(entries, subject_pattern)
+    if nameless := [entry.file.relative for entry in entries if entry.subject is None]:
+        raise PaletteAuditError(f"--subject-pattern finds no subject in {some(nameless)}. Mend the pattern.")
+    return _spelled_alike(entries)
+
+
+def site_set(
+    paths: Sequence[Path], labels: Path | None, subject_pattern: str | None, classes: Sequence[str]
+) -> tuple[list[Entry], list[Skipped]]:
+    """Every image at `paths`, with what is known of it. Folders are classes only if named as `classes`."""
+    files, skipped = find_files(paths)
+    if labels:
+        roots = [*(path for path in paths if path.is_dir()), labels.parent]
+        listed = {_key(entry.file.path): entry for entry in _listed(labels, roots, ("path", "label"))}
+        others = {_key(entry.mask): "a mask" for entry in listed.values() if entry.mask}
+        others[_key(labels)] = "the labels file"
+        skipped += [
+            Skipped(path=display_path(f.path), reason=others[k])
+            for f in files
+            if (k := _key(f.path)) in others
+        ]
+        files = [file for file in files if _key(file.path) not in others]
+        # A file that is listed is an image, whatever its name made it look like.
+        revived = [entry for item in skipped if (entry := listed.get(_key(Path(item.path))))]
+        skipped = [item for item in skipped if _key(Path(item.path)) not in listed]
+        entries = [
+            replace(entry, file=replace(file, asked_for=True))
+            if (entry := listed.get(_key(file.path)))
+            else Entry(file)
+            for file in files
+        ] + revived
+    else:
+        names = {class_key(name): name for name in classes}
+        folders = ([names[k] for part in f.path.parts[:-1] if (k := class_key(part)) in names] for f in files)
+        entries = [
+            Entry(file, found[-1] if found else None) for file, found in zip(files, folders, strict=True)
+        ]
+    entries = _spelled_alike(_with_subjects(entries, subject_pattern))
+    return (in_classes(entries, classes) if classes else entries), skipped
+
+
+def in_classes(entries: list[Entry], classes: Sequence[str]) -> list[Entry]:
+    """With each label spelled as the model spells it."""
+    names = {class_key(name): name for name in classes}
+    if foreign := sorted({e.label for e in entries if e.label and class_key(e.label) not in names}):
+        raise PaletteAuditError(
+            f"The labels {some(foreign)} are not the model's classes. Use {' and '.join(classes)}."
+        )
+    return [replace(e, label=names[class_key(e.label)]) if e.label else e for e in entries]
+
+
+def labels_text(entries: Sequence[Entry], data: Path) -> str:
+    """A labels file for these entries of the folder `data`."""
+    masks = any(entry.mask for entry in entries)
+    rows = [
+        [e.file.relative, e.label, e.subject, e.mask and Path(os.path.relpath(e.mask, data)).as_posix()][
+            : 3 + masks
+        ]
+        for e in entries
+    ]
+    return csv_text(["path", "label", "subject", "mask"][: 3 + masks], rows)
+
+
+def positive_class(classes: Sequence[str], positive: str | None) -> str:
+    """The class that was asked for, or else the one whose name does not mean healthy."""
+    if len(classes) != 2:
+        raise PaletteAuditError(
+            f"Two classes are needed, and there {'is' if len(classes) == 1 else 'are'} {len(classes)}: "
+            f"{some(list(classes), 5)}. Label each image as one of two classes."
+        )
+    if positive is None:
+        matches = [name for name in classes if not _means_healthy(name)]
+    else:
+        matches = [name for name in classes if class_key(name) == class_key(positive)]
+    if len(matches) != 1:
+        choices = " or ".join(f"--positive {name}" for name in classes)
+        raise PaletteAuditError(f"It is not clear which class is the positive one. Give {choices}.")
+    return matches[0]
+
+
+def _means_healthy(name: str) -> bool:
+    return _HEALTHY.fullmatch(re.sub("[_-]", " ", class_key(name))) is not None
+
+
+def _in_class_folders(files: list[Found], positive: str | None) -> list[Entry]:
+    """Classes are the top folders, unless those are splits or batches that hold the class folders."""
+    folders = [file.relative.split("/")[:-1] for file in files]
+    levels = [
+        {f[depth] for f in folders if depth < len(f)} for depth in range(max(map(len, folders), default=0))
+    ]
+
+    def names_a_class(name: str) -> bool:
+        # A folder called 0 below the top is more often a subject or a visit.
+        return class_key(name) == class_key(positive) if positive else _means_healthy(name) and name != "0"
+
+    depth = next((n for n, names in enumerate(levels) if any(map(names_a_class, names))), 0)
+    return [Entry(file, label=f[depth]) for file, f in zip(files, folders, strict=True) if depth < len(f)]
+
+
+def _key(path: Path) -> str:
+    return os.path.realpath(path)
+
+
+def _listed(
+    labels: Path, roots: list[Path], required: tuple[str, ...], complete: bool = False
+) -> list[Entry]:
+    listing = cache(_listing)
+
+    def locate(relative: str) -> Path | None:
+        """The file as typed, or else the only one that differs in letter case or in accents' encoding."""
+        for root in roots:
+            if os.path.isfile(root / relative):
+                return root / relative
+        for path in roots:
+            for part in Path(relative).parts:
+                path = path / listing(path).get(folded(part), part)
+            if os.path.isfile(path):
+                return path
+        return None
+
+    entries: dict[str, Entry] = {}
+    missing = []
+    for row in read_labels(labels, required):
+        _check_filled(labels, row, required if complete else ("path",))
+        path, mask = locate(row.path), locate(row.mask) if row.mask else None
+        missing += [name for name, found in ((row.path, path), (row.mask, mask)) if name and not found]
+        if path:
+            file = Found(path, row.path, asked_for=True)
+            entry = Entry(file, row.label or None, row.subject or None, mask and mask.absolute())
+            first = entries.setdefault(_key(path), entry)
+            if class_key(first.label or "") != class_key(row.label) or folded(first.subject or "") != folded(
+                row.subject
+            ):
+                raise PaletteAuditError(
+                    f"{labels}, line {row.line} lists {row.path} again, with another label or subject. "
+                    "Keep one."
+                )
+    if missing:
+        raise PaletteAuditError(
+            f"{labels} names files that are missing: {some(missing)}. Give each path relative to {roots[0]}."
+        )
+    return list(entries.values())
+
+
+def _listing(folder: Path) -> dict[str, str]:
+    names = [path.name for path in folder.iterdir()] if os.path.isdir(folder) else []
+    counts = Counter(map(folded, names))
+    return {folded(name): name for name in names if counts[folded(name)] == 1}
+
+
+def _check_filled(labels: Path, row: Row, columns: tuple[str, ...]) -> None:
+    for column in columns:
+        if not getattr(row, column):
+            raise PaletteAuditError(
+                f"{labels}, line {row.line} has no {column}. Fill it in or remove the line."
+            )
+
+
+def _with_subjects(entries: list[Entry], pattern: str | None) -> list[Entry]:
+    """The pattern's first group, or its whole match, in the path below the folder."""
+    if pattern is None:
+        return entries
+    try:
+        regex = re.compile(unicodedata.normalize("NFC", pattern))
+    except re.error as error:
+        raise PaletteAuditError(
+            f"--subject-pattern is not a regular expression ({error}). Mend it."
+        ) from error
+    matches = (regex.search(unicodedata.normalize("NFC", entry.file.relative)) for entry in entries)
+    return [
+        replace(entry, subject=entry.subject or (match and match[min(regex.groups, 1)]) or None)
+        for entry, match in zip(entries, matches, strict=True)
+    ]
+
+
+def _spelled_alike(entries: list[Entry]) -> list[Entry]:
+    """One spelling, the commonest, for each class and each subject. `007` and `7` stay two subjects."""
+
+    def commonest(names: Iterable[str | None]) -> list[str]:
+        return [name for name, _ in Counter(filter(None, names)).most_common()]
+
+    labels = {class_key(name): name for name in reversed(commonest(e.label for e in entries))}
+    subjects = {folded(name): name for name in reversed(commonest(e.subject for e in entries))}
+    return [
+        replace(
+            e, label=e.label and labels[class_key(e.label)], subject=e.subject and subjects[folded(e.subject)]
+        )
+        for e in entries
+    ]

@@ -1,0 +1,1 @@
+"""Colour tables, and the registry of those that we know by name."""

@@ -1,0 +1,1 @@
+"""Matrices of temperatures in text files and workbooks."""

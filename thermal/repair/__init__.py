@@ -1,0 +1,1 @@
+"""From a picture back to levels: identify its palette, invert it, and clean it."""

@@ -1,0 +1,44 @@
+"""From a picture in a known palette back to levels."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ..palettes.tables import Palette
+from ..recipe import Levels, Rgb
+from .colour import CELLS, centre_of, largest_channel, nearest
+
+# A run of this many levels with one colour hides enough that we count its pixels as guessed.
+_FLAT_RUN = 8
+
+
+def invert(rgb: Rgb, palette: Palette) -> tuple[Levels, NDArray[np.uint8]]:
+    """Each pixel's nearest level, and how far its colour is from that level's in the worst channel."""
+    codes = cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA).view("<u4")[..., 0]
+    codes &= 0xFFFFFF
+    levels = _level_of_colour(palette).take(codes)
+    fitted = cv2.applyColorMap(levels, palette.colours.reshape(256, 1, 3))
+    return levels, largest_channel(cv2.absdiff(rgb, fitted))
+
+
+@lru_cache(maxsize=64)
+def flat_levels(palette: Palette) -> NDArray[np.bool_]:
+    """The levels that their colour does not tell apart."""
+    _, which, counts = np.unique(palette.colours, axis=0, return_inverse=True, return_counts=True)
+    return counts[which.ravel()] >= _FLAT_RUN
+
+
+@lru_cache(maxsize=12)
+def _level_of_colour(palette: Palette) -> NDArray[np.uint8]:
+    """A level for each of the 2²⁴ colours (16 MB): exact for the palette's own, by cell for the others."""
+    codes = palette.colours @ np.array([1, 2**8, 2**16])
+    _, which = np.unique(codes, return_inverse=True)
+    # Of several levels with one colour, the middle one is least wrong. At an end it is the end itself.
+    middle = np.rint(np.bincount(which, np.arange(256)) / np.bincount(which))[which].astype(np.uint8)
+    middle[codes == codes[-1]], middle[codes == codes[0]] = 255, 0
+    by_cell = middle[nearest(centre_of(np.arange(CELLS)), palette.colours[None])[0]].reshape(64, 64, 64)
+    table = by_cell.repeat(4, axis=2).repeat(4, axis=1).repeat(4, axis=0).ravel()
+    table[codes] = middle
+    return table

@@ -1,0 +1,1 @@
+"""The two ways of fitting a network, frozen and fine-tuned."""
