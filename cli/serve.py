@@ -48,7 +48,6 @@ def serve_palette(
     from ..serve.http.access import TOKEN_VARIABLE, listen
     from ..serve.http.limits import MB, Limits
     from ..serve.http.server import http_server
-    from ..serve.roster import Roster
     from ..serve.service import Service
     from ..support.parallel import usable_cores
     from ..thermal.site import Site
@@ -60,8 +59,8 @@ def serve_palette(
     site, token = Site.parse(site_palette, site_range, units), os.environ.get(TOKEN_VARIABLE, "").strip()
     limits = Limits(max_upload * MB, timeout, queue, workers or usable_cores())
     with listen(host, port, beyond_loopback=bool(token) or allow_anonymous) as listener:
-        roster = Roster.load(models, limits.workers, device)
-        app = create_app(Service(roster, site, on_mismatch, limits), token)
+        service = Service.load(models, site=site, on_mismatch=on_mismatch, limits=limits, device=device)
+        roster, app = service.roster, create_app(service, token)
         for served in roster.models:
             facts = served.model.metadata
             demo = ", synthetic: for demonstration only" if facts.synthetic else ""

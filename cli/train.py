@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ..support.errors import PaletteAuditError
+from ..train import defaults
 from . import shared
 
 if TYPE_CHECKING:
@@ -22,15 +23,17 @@ def train_palette(
     subject_pattern: shared.SubjectPattern = None,
     positive: shared.Positive = None,
     arch: Annotated[str, typer.Option(metavar="A,B", help="Also tinyvit, or any timm name.")] = (
-        "resnet50,mobilenetv2,inceptionv3"
+        ",".join(defaults.ARCHS)
     ),
     palettes: Annotated[
         str, typer.Option(metavar="A,B", help="Names or files; mixed is the five in one model.")
-    ] = ("white_hot,ironbow,rainbow,arctic,inferno"),
+    ] = ",".join(defaults.PALETTES),
     frozen: Annotated[
         bool, typer.Option("--frozen", help="Fit only the head: minutes without a GPU.")
     ] = False,
-    folds: Annotated[int, typer.Option(min=2, metavar="N", help="Of the cross-validation by subject.")] = 5,
+    folds: Annotated[
+        int, typer.Option(min=2, metavar="N", help="Of the cross-validation by subject.")
+    ] = defaults.FOLDS,
     holdout: Annotated[
         float,
         typer.Option(min=0, max=0.9, metavar="FRACTION", help="Of subjects, listed in RUN/holdout.csv."),
@@ -38,18 +41,20 @@ def train_palette(
     fixed_range: shared.FixedRange = None,
     background: shared.Background = "auto",
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="For splits and fitting.")] = 0,
-    epochs: Annotated[int, typer.Option(min=1, metavar="N", help="At most.")] = 100,
+    epochs: Annotated[int, typer.Option(min=1, metavar="N", help="At most.")] = defaults.EPOCHS,
     patience: Annotated[
         int, typer.Option(min=1, metavar="N", help="Epochs without a better validation AUROC.")
-    ] = 20,
-    batch_size: Annotated[int, typer.Option(min=4, metavar="N", help="At most.")] = 32,
-    learning_rate: Annotated[float, typer.Option(min=1e-9, max=1, metavar="X", help="Of Adam.")] = 1e-3,
+    ] = defaults.PATIENCE,
+    batch_size: Annotated[int, typer.Option(min=4, metavar="N", help="At most.")] = defaults.BATCH_SIZE,
+    learning_rate: Annotated[
+        float, typer.Option(min=1e-9, max=1, metavar="X", help="Of Adam.")
+    ] = defaults.LEARNING_RATE,
     augment: Annotated[
         bool, typer.Option("--augment", help="Also train on JPEG and resampled copies.")
     ] = False,
     weights: Annotated[
         str, typer.Option(metavar="FILE", help="A state dict to start from, or random.")
-    ] = "imagenet",
+    ] = defaults.WEIGHTS,
     normalize: Annotated[
         str | None,
         typer.Option(metavar="HOW", help="What those weights expect: imagenet, -1:1, 0:1 or MEAN/STD."),

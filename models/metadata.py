@@ -6,17 +6,21 @@ import secrets
 import shlex
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
+from statistics import fmean
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from ..support.errors import PaletteAuditError
+from ..thermal.palettes import PAPER_PALETTES
 from ..thermal.profile.reference import Profile
 from ..thermal.profile.scene import Scene
 from ..thermal.recipe import Levels, Recipe
 
 FORMAT = 1
 KEY = "palette_audit"
+TRIED_PALETTES = (*PAPER_PALETTES, "black_hot")
+"""Those that export and the gate draw a model's frames in."""
 
 
 class _Frozen(BaseModel):
@@ -59,6 +63,15 @@ class RepairCost(_Frozen):
     images: int
     changed: dict[str, float]
     """The share of decisions changed or withheld, by trial."""
+
+    @staticmethod
+    def trial_name(palette: str, lossless: bool) -> str:
+        return f"{palette} {'png' if lossless else 'jpeg'}"
+
+    def of_palette(self, palette: str, lossless: bool) -> float:
+        """For a palette that was not tried, the average of those that were."""
+        tried = {name: self.changed[self.trial_name(name, lossless)] for name in TRIED_PALETTES}
+        return tried.get(palette, fmean(tried.values()))
 
 
 class Drift(_Frozen):
@@ -105,6 +118,9 @@ class Metadata(_Frozen):
     @property
     def negative(self) -> str:
         return self.classes[1 - self.classes.index(self.positive)]
+
+    def class_of(self, probability: float) -> str:
+        return self.positive if probability >= self.threshold else self.negative
 
     def properties(self) -> dict[str, str]:
         """For ONNX's `metadata_props`."""

@@ -13,7 +13,7 @@ from prometheus_client import (
     disable_created_metrics,
 )
 
-from ..audit.guard.repairer import Reason
+from ..audit.guard.reasons import Reason
 from ..audit.guard.result import Result, Verdict
 from ..thermal.palettes.tables import built_in
 from .roster import Roster

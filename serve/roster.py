@@ -12,7 +12,6 @@ from ..audit.guard.examine import Examination, Guard
 from ..models.model import Model
 from ..models.runtime import Device
 from ..support.errors import PaletteAuditError
-from ..thermal.palettes.tables import Palette
 from ..thermal.readers import Frame
 from ..thermal.repair.identify import identify
 from ..thermal.site import Site
@@ -81,11 +80,9 @@ class _PickingGuard(Guard):
 
     models: tuple[Model, ...] = ()
 
-    def examine(
-        self, frame: Frame, path: str, audit: bool = False, palettes: tuple[Palette, ...] | None = None
-    ) -> Examination:
+    def examine(self, frame: Frame, path: str) -> Examination:
         def by(model: Model) -> Examination:
-            return Guard(model, self.site).examine(frame, path, audit, palettes)
+            return Guard(model, self.site).examine(frame, path)
 
         if frame.celsius is not None or frame.picture is None:
             return by(self.models[0])

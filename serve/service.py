@@ -1,17 +1,21 @@
 """What the routes share: the models, the site's defaults, the policy on mismatch, and the queue."""
 
+import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
-from typing import Literal, TypeVar
+from typing import Literal, Self, TypeVar
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from ..audit.guard.examine import Examination, Guard
-from ..audit.guard.wording import FINDINGS, REMEDIES
+from ..audit.guard.wording import rejection
+from ..models.runtime import Device
 from ..support.errors import PaletteAuditError, UnreadableError
-from ..thermal.palettes.tables import PAPER_PALETTES, Palette, get_palette
+from ..thermal.palettes import PAPER_PALETTES
+from ..thermal.palettes.tables import Palette, get_palette
 from ..thermal.phantoms import as_csv, phantoms
 from ..thermal.readers import Frame, Source, read_frames
 from ..thermal.recipe import Scaling, parse_range
@@ -28,6 +32,8 @@ from .schema import SiteOptions
 T = TypeVar("T")
 
 OnMismatch = Literal["repair", "reject"]
+Finish = Callable[[Examination], Examination]
+"""What a route does to each examination before it answers with it."""
 
 
 class Service:
@@ -41,6 +47,32 @@ class Service:
         self._intake, self.queue = Intake(limits), WorkQueue(limits)
         self.metrics = Metrics(roster, self._palettes, lambda: self.queue.in_flight)
         self._warm_up()
+
+    @classmethod
+    def load(
+        cls,
+        models: Iterable[str | os.PathLike[str]],
+        *,
+        site: Site | None = None,
+        on_mismatch: OnMismatch = "repair",
+        limits: Limits | None = None,
+        device: Device = "auto",
+    ) -> Self:
+        """Load and warm the models of one server.
+
+        Args:
+            models: The model files, in the order of preference. Each is named as its file.
+            site: The site options of requests that give none.
+            on_mismatch: Whether an image that differs from the recipe is repaired or rejected.
+            limits: The size of an upload, the timeout, and the numbers of waiting and running requests.
+            device: `auto`, `cpu` or `cuda`.
+
+        Example:
+            >>> Service.load(["models/demo.onnx"]).roster.models[0].name
+            'demo'
+        """
+        limits = limits or Limits()
+        return cls(Roster.load(list(models), limits.workers, device), site or Site(), on_mismatch, limits)
 
     async def handle(self, request: Request, work: Callable[[bytes], T]) -> T:
         """Take in the body, and wait for a worker to do `work` on it."""
@@ -65,22 +97,28 @@ class Service:
     def _palette(self, name: str) -> Palette:
         return self._palettes.get(name) or get_palette(name)
 
+    def predicted(self, examination: Examination) -> Examination:
+        """As `/predict` answers: under `reject`, a mismatch loses its prediction."""
+        result, model = examination.result, examination.model
+        if self._on_mismatch == "repair" or result.verdict != "mismatch" or not model:
+            return examination
+        withheld = {"probability": None, "prediction": None, "warning": rejection(result, model.metadata)}
+        return replace(examination, result=result.model_copy(update=withheld), levels=None, predictions={})
+
     def examine(
-        self, roster: Roster, site: Site, source: Source, name: str, audit: bool = False
+        self, roster: Roster, site: Site, source: Source, name: str, finish: Finish
     ) -> list[Examination]:
-        """Every frame of one file, on a worker. Under `reject`, only an audit predicts from a mismatch."""
+        """Every frame of one file, on a worker."""
         guard = roster.guard(site, alone=self.queue.in_flight <= 1)
-        frames = guard.examine_file(source, name, audit)
+        frames = guard.examine_file(source, name)
         first = next(frames)
         if first.result.frame is not None:
             check_amount([source], site)
         examinations = []
-        for each in chain([first], frames):
-            served = roster.by_digest(each.result.model_digest)
-            if each.result.verdict == "mismatch" and self._on_mismatch == "reject" and not audit:
-                each = _rejected(each, served.model.metadata.recipe.palette)
-            self.metrics.count_image(each.result, served.name)
-            examinations.append(each)
+        for each in map(finish, chain([first], frames)):
+            self.metrics.count_image(each.result, roster.by_digest(each.result.model_digest).name)
+            # Only the first frame is ever shown, so the others' pixels need not be held.
+            examinations.append(replace(each, frame=None) if examinations else each)
         return examinations
 
     def _warm_up(self) -> None:
@@ -112,14 +150,3 @@ def check_amount(sources: Iterable[Source], site: Site) -> None:
 def _readable(source: Source, site: Site) -> Iterable[Frame]:
     with suppress(UnreadableError):
         yield from read_frames(source, site.units)
-
-
-def _rejected(examination: Examination, own: Palette) -> Examination:
-    result = examination.result
-    found = FINDINGS | {"palette": f"in {result.palette}, not the model's {own.name}"}
-    said = (
-        f"No prediction, because this server rejects what it would have to repair. It is "
-        f"{'; '.join(found[reason] for reason in result.reasons)}. {REMEDIES[result.reasons[0]]}"
-    )
-    withheld = {"probability": None, "prediction": None, "warning": " ".join([said, *result.notes])}
-    return Examination(result.model_copy(update=withheld), examination.repair)

@@ -56,7 +56,7 @@ def remarks(
     suspects = {
         "The palette": gives_label_away([e.palette for e in examples], truth.tolist(), subjects),
         "Equalised tone": gives_label_away(
-            [e.scene.unevenness < 0.03 for e in examples], truth.tolist(), subjects
+            [e.scene.is_equalised for e in examples], truth.tolist(), subjects
         ),
         "The frame size": gives_label_away(shapes, truth.tolist(), subjects)
         or any(max(auroc, 1 - auroc) > _TELLING_AUROC for auroc in aurocs),

@@ -7,9 +7,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ..models.convention import Convention
 from ..support.errors import PaletteAuditError
-from ..thermal.palettes.tables import PAPER_PALETTES, Palette, get_palette
+from ..thermal.palettes import PAPER_PALETTES
+from ..thermal.palettes.tables import Palette, get_palette
 from ..thermal.recipe import Range
 from ..thermal.site import load_palette
+from . import defaults
 from .fitting.augment import COPIES
 
 MIXED = "mixed"
@@ -20,21 +22,21 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="strings")
 
-    archs: tuple[str, ...] = Field(default=("resnet50", "mobilenetv2", "inceptionv3"), min_length=1)
-    palettes: tuple[str, ...] = Field(default=PAPER_PALETTES, min_length=1)
+    archs: tuple[str, ...] = Field(default=defaults.ARCHS, min_length=1)
+    palettes: tuple[str, ...] = Field(default=defaults.PALETTES, min_length=1)
     frozen: bool = False
-    folds: int = Field(default=5, ge=2)
+    folds: int = Field(default=defaults.FOLDS, ge=2)
     holdout: float = Field(default=0.0, ge=0, lt=1)
     range: Range | None = None
     background: float | Literal["auto"] | None = "auto"
     positive: str | None = None
     seed: int = Field(default=0, ge=0, lt=2**32)
-    epochs: int = Field(default=100, ge=1)
-    patience: int = Field(default=20, ge=1)
-    batch_size: int = Field(default=32, ge=4)
-    learning_rate: float = Field(default=1e-3, gt=0, allow_inf_nan=False)
+    epochs: int = Field(default=defaults.EPOCHS, ge=1)
+    patience: int = Field(default=defaults.PATIENCE, ge=1)
+    batch_size: int = Field(default=defaults.BATCH_SIZE, ge=4)
+    learning_rate: float = Field(default=defaults.LEARNING_RATE, gt=0, allow_inf_nan=False)
     augment: bool = False
-    weights: str = "imagenet"
+    weights: str = defaults.WEIGHTS
     """`imagenet`, `random`, or the path of a state dict."""
     convention: Convention | None = None
     """The input that those weights expect, where it is not the network's usual one."""

@@ -8,11 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from ...thermal.datasets.labels import class_key
-from ...thermal.palettes.tables import PAPER_PALETTES
-from ..guard.repairer import Reason
+from ...thermal.palettes import PAPER_PALETTES
+from ..guard.reasons import FINDINGS, REMEDIES, Reason
 from ..guard.result import Result
 from ..guard.trials import Trial
-from ..guard.wording import FINDINGS, REMEDIES
 from ..policy import Policy
 from ..statistics.estimates import Estimate, changed_decisions
 from .evidence import Evidence
@@ -79,8 +78,8 @@ class Judge:
         repaired = np.array([result and result.probability for result in results], dtype=float)
         flagged = np.array([not result or result.verdict != "ok" for result in results], dtype=bool)
         withheld = np.isnan(repaired)
-        if trial.name in ("overlay", "span"):
-            remedy = REMEDIES[trial.name]
+        if trial.reason != "palette":
+            remedy = REMEDIES[trial.reason]
             lossy = f"{remedy} Or train with --augment."
         else:
             remedy = f"{_train_on(trial.drawing.palette.name)}, or have sites send temperatures."

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +15,8 @@ from ...support.errors import UnreadableError, UnrelatedFileError
 from ...support.parallel import Progress, in_order
 from ...support.text import display_path
 from ...thermal.datasets.sets import Entry
-from ...thermal.palettes.tables import PAPER_PALETTES, Palette, get_palette
-from ...thermal.profile.scene import Scene
+from ...thermal.palettes import PAPER_PALETTES
+from ...thermal.palettes.tables import Palette, get_palette
 from ...thermal.readers import Frame, read_frames
 from ...thermal.site import Site
 from ..guard.examine import Examination, Guard
@@ -30,6 +31,10 @@ class Outcome:
 
     result: Result
     trained_on: bool
+
+    @classmethod
+    def of(cls, examination: Examination) -> Self:
+        return cls(examination.result, examination.was_trained_on)
 
 
 @dataclass(frozen=True)
@@ -55,8 +60,7 @@ class Observer:
         return [
             trial
             for trial in trials_for(metadata, self.site.palette)
-            if trial.name in ("overlay", "span")
-            or trial.drawing.palette.name not in metadata.accepted_palettes
+            if trial.reason != "palette" or trial.drawing.palette.name not in metadata.accepted_palettes
         ]
 
     @cached_property
@@ -79,13 +83,9 @@ class Observer:
         path, recipe = display_path(entry.file.relative), self.model.metadata.recipe
         guard = Guard(self.model, self.site)
         examined = guard.examine(frame, path)
-        old = None
-        if self.baseline:
-            old = _outcome(
-                self.baseline.metadata, frame, Guard(self.baseline, self.site).examine(frame, path)
-            )
+        old = self.baseline and Outcome.of(Guard(self.baseline, self.site).examine(frame, path))
         # Temperatures that the guard withholds can still be drawn, and a bare model would be given them.
-        levels = examined.repair.for_network if examined.repair and examined.predictions else None
+        levels = examined.levels
         if levels is None and frame.celsius is not None:
             levels = recipe.scaling.levels(frame.celsius)
         unguarded, trials = {}, {}
@@ -94,7 +94,7 @@ class Observer:
             predictions = predictions | guard.predict(levels, self.other_palettes)
             unguarded = {name: each.probability for name, each in predictions.items()}
             trials = {trial.name: trial.run(self.model, levels) for trial in self.trials}
-        return Observation(entry, _outcome(self.model.metadata, frame, examined), old, unguarded, trials)
+        return Observation(entry, Outcome.of(examined), old, unguarded, trials)
 
 
 @dataclass(frozen=True)
@@ -141,11 +141,3 @@ def gather(observer: Observer, entries: Sequence[Entry], executor: Executor, pro
             frames += found
         progress("Drawing, repairing and predicting", done, len(entries))
     return Evidence(observer, entries, frames, unreadable)
-
-
-def _outcome(metadata: Metadata, frame: Frame, examined: Examination) -> Outcome:
-    scene = examined.repair and examined.repair.scene
-    if not scene and frame.celsius is not None:
-        scene = Scene.of(frame.celsius, metadata.recipe.scaling)
-    known = metadata.training_frames
-    return Outcome(examined.result, bool(scene and known and known.holds(scene)))

@@ -1,7 +1,6 @@
 """Bring any frame to the levels that a recipe would have given it, or say why that cannot be done."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 import cv2
 import numpy as np
@@ -17,19 +16,7 @@ from ...thermal.repair.clean import Cleaned, clean
 from ...thermal.repair.identify import Identification, identify
 from ...thermal.repair.invert import invert
 from ...thermal.site import Site
-
-Reason = Literal[
-    "palette",
-    "span",
-    "overlay",
-    "background",
-    "tone",
-    "no_palette",
-    "direction",
-    "greyed",
-    "range",
-    "temperature",
-]
+from .reasons import Reason
 
 _MOST_HIDDEN = 0.35
 _MOST_EMPTY = 0.05

@@ -1,11 +1,13 @@
 """One image's result: the same object from the audit, the gate, the server and the Python API."""
 
 from html import escape
-from typing import Literal
+from typing import Literal, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from .repairer import Reason
+from .reasons import Reason
 
 Verdict = Literal["ok", "mismatch", "unknown", "unreadable"]
 
@@ -22,6 +24,12 @@ class Celsius(Record):
     min: float
     mean: float
     max: float
+
+    @classmethod
+    def of(cls, celsius: NDArray[np.float32]) -> Self:
+        values = celsius[~np.isnan(celsius)] if np.isnan(celsius.min()) else celsius
+        low, mean, high = (round(float(v), 4) for v in (values.min(), values.mean(), values.max()))
+        return cls(min=low, mean=mean, max=high)
 
 
 class Result(Record):

@@ -7,16 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ...models.metadata import Metadata, RepairCost
+from ...models.metadata import TRIED_PALETTES, Metadata, RepairCost
 from ...models.model import Model
 from ...support.parallel import in_order
-from ...thermal.palettes.tables import PAPER_PALETTES, Palette, get_palette
+from ...thermal.palettes.tables import Palette, get_palette
 from ...thermal.readers.pictures import from_rgb
 from ...thermal.recipe import Levels, Range
 from ...thermal.simulate import Drawing
 from ...thermal.site import Site
 from ..statistics.estimates import changed_decisions
 from .examine import Guard
+from .reasons import Reason
 from .result import Result
 
 JPEG_QUALITY = 85
@@ -26,6 +27,8 @@ _WIDER = (0.2, 0.8)
 @dataclass(frozen=True)
 class Trial:
     name: str
+    reason: Reason
+    """What the guard should find amiss, unless the model accepts the palette."""
     drawing: Drawing
     site: Site
     """The options that this model needs for such a picture, and no others."""
@@ -38,22 +41,24 @@ class Trial:
 def trials_for(metadata: Metadata, site_palette: Palette | None = None) -> list[Trial]:
     """The five, Black Hot and the site's as PNG and JPEG; its own with an overlay, and on a wider span."""
     own, fixed = metadata.recipe.palette, metadata.recipe.scaling.range
-    palettes = {name: get_palette(name) for name in (*PAPER_PALETTES, "black_hot")}
+    palettes = {name: get_palette(name) for name in TRIED_PALETTES}
     if site_palette:
         palettes[site_palette.name] = site_palette
-    drawings = {
-        f"{name} {kind}": Drawing(palette, quality)
-        for name, palette in palettes.items()
-        for kind, quality in {"png": None, "jpeg": JPEG_QUALITY}.items()
-    }
-    drawings |= {"overlay": Drawing(own, overlay=True), "span": Drawing(own, stretch=_WIDER)}
 
-    def site(drawing: Drawing) -> Site:
+    def trial(name: str, reason: Reason, drawing: Drawing) -> Trial:
         undecided = drawing.palette.is_grey and not metadata.profile.direction.decisive
         stated = drawing.palette if undecided or drawing.palette == site_palette else None
-        return Site(stated, fixed and _drawn_over(fixed, drawing.stretch))
+        return Trial(name, reason, drawing, Site(stated, fixed and _drawn_over(fixed, drawing.stretch)))
 
-    return [Trial(name, drawing, site(drawing)) for name, drawing in drawings.items()]
+    return [
+        *(
+            trial(RepairCost.trial_name(name, lossless=not quality), "palette", Drawing(palette, quality))
+            for name, palette in palettes.items()
+            for quality in (None, JPEG_QUALITY)
+        ),
+        trial("overlay", "overlay", Drawing(own, overlay=True)),
+        trial("span", "span", Drawing(own, stretch=_WIDER)),
+    ]
 
 
 def repair_cost(model: Model, frames: Sequence[Levels], executor: Executor) -> RepairCost:

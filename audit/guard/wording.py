@@ -1,34 +1,12 @@
 """The sentences of a result's warning: what was found, what was done, and what the site should change."""
 
+from collections.abc import Iterable
+
 from ...models.metadata import Metadata
 from ...thermal.repair.invert import flat_levels
-from .repairer import Reason, Repair
-
-FINDINGS: dict[Reason, str] = {
-    "palette": "in another palette than the model's",
-    "span": "drawn over another temperature range",
-    "overlay": "drawn over with text, a logo or a scale bar",
-    "background": "on another background or with margins",
-    "tone": "equalised in tone",
-    "no_palette": "in no palette that we know, or not a plain thermogram",
-    "direction": "in a palette whose hot end the scene does not tell",
-    "greyed": "a colour thermogram turned grey",
-    "range": "without the temperature range that this model needs",
-    "temperature": "unlike the training data",
-}
-
-REMEDIES: dict[Reason, str] = {
-    "palette": "Send temperatures, or set the camera to the model's palette.",
-    "span": "Send temperatures, or draw each picture over the range that the model uses.",
-    "overlay": "Send temperatures, or turn the camera's overlays off.",
-    "background": "Send temperatures, or save the scene alone, framed and masked as in training.",
-    "tone": "Send temperatures, or set the camera's colour distribution to linear.",
-    "no_palette": "Send temperatures, or give the site's palette with --site-palette.",
-    "direction": "Send temperatures, or say which way the palette runs with --site-palette.",
-    "greyed": "Send the original file. If it really is White Hot, say so with --site-palette.",
-    "range": "Send temperatures, or give the range of linear pictures with --site-range LO:HI.",
-    "temperature": "Check the unit, the masking, and that nothing but the subject is in the frame.",
-}
+from .reasons import FINDINGS, REMEDIES, Reason, finding
+from .repairer import Repair
+from .result import Result
 
 
 def why_withheld(repair: Repair) -> str:
@@ -44,11 +22,9 @@ def warning(repair: Repair, metadata: Metadata | None) -> str | None:
         return f"No prediction, because {why_withheld(repair)}"
     if not repair.reasons or not metadata or not repair.palette:
         return None
-    found = FINDINGS | {
-        "palette": f"in {repair.palette.name}, not the model's {metadata.recipe.palette.name}"
-    }
     parts = [
-        f"It is {'; '.join(found[reason] for reason in repair.reasons)}. It was repaired for the prediction."
+        _differences(repair.reasons, repair.palette.name, metadata),
+        "It was repaired for the prediction.",
     ]
     if repair.unrecovered and repair.unrecovered >= 0.005:
         parts.append(f"{repair.unrecovered:.0%} of its pixels had to be guessed.")
@@ -58,11 +34,21 @@ def warning(repair: Repair, metadata: Metadata | None) -> str | None:
     return " ".join([*parts, REMEDIES[repair.reasons[0]]])
 
 
+def rejection(result: Result, metadata: Metadata) -> str:
+    """The warning of a mismatch, from a server that does not repair."""
+    differences = _differences(result.reasons, result.palette, metadata)
+    start = "No prediction, because this server rejects what it would have to repair."
+    return " ".join([start, differences, REMEDIES[result.reasons[0]], *result.notes])
+
+
+def _differences(reasons: Iterable[Reason], seen: str | None, metadata: Metadata) -> str:
+    own = metadata.recipe.palette.name
+    return f"It is {'; '.join(finding(reason, [seen], own) for reason in reasons)}."
+
+
 def _cost(repair: Repair, metadata: Metadata) -> str:
     if not (cost := metadata.repair_cost) or not repair.palette:
         return ""
-    saved_as = "png" if repair.lossless else "jpeg"
-    palettes = [share for trial, share in cost.changed.items() if trial.endswith(saved_as)]
-    alike = cost.changed.get(f"{repair.palette.name} {saved_as}", sum(palettes) / len(palettes))
+    alike = cost.of_palette(repair.palette.name, repair.lossless)
     worst = max([alike, *(cost.changed.get(reason, 0.0) for reason in repair.reasons)])
     return f": on {cost.images} of the model's own frames, such a repair changed {worst:.0%} of decisions"

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ...support.text import counted
-from ..guard.repairer import Reason
-from ..guard.wording import FINDINGS, REMEDIES
+from ..guard.reasons import REMEDIES, Reason, finding
 from ..statistics.estimates import gives_label_away
 from .figures import Group
 from .schema import Finding
@@ -37,10 +36,8 @@ def findings(group: Group) -> list[Finding]:
     found = []
     reasons = Counter[Reason](reason for result in group.results for reason in result.reasons)
     for reason, count in reasons.most_common():
-        what = FINDINGS[reason]
-        if reason == "palette" and group.metadata:
-            seen = group.where(["palette" in result.reasons for result in group.results]).palettes
-            what = f"in {', '.join(seen)}, not the model's {group.metadata.recipe.palette.name}"
+        seen = group.where([reason in result.reasons for result in group.results]).palettes
+        what = finding(reason, seen, group.metadata.recipe.palette.name if group.metadata else "")
         found.append(Finding(reason=reason, images=count, what=what, remedy=REMEDIES[reason]))
     if count := group.verdicts["unreadable"]:
         found.append(

@@ -19,6 +19,7 @@ from ...thermal.datasets.regions import read_region
 from ...thermal.datasets.sets import Entry
 from ...thermal.palettes.tables import Palette, canonical
 from ...thermal.recipe import paint
+from ..guard.comparison import compared
 from ..guard.examine import Examination, Guard
 from ..guard.result import Result
 
@@ -46,9 +47,10 @@ def audit_file(
     path = display_path(entry.file.path)
     records = []
     try:
-        for each in guard.examine_file(
-            entry.file.location, path, True, palettes, skip_unrelated=not entry.file.asked_for
+        for examined in guard.examine_file(
+            entry.file.location, path, skip_unrelated=not entry.file.asked_for
         ):
+            each = compared(examined, palettes)
             records.append(_record(guard, entry, each))
             if repaired and each.result.source == "rendering":
                 _save_repaired(guard, each, repaired)
@@ -84,12 +86,11 @@ def _record(guard: Guard, entry: Entry, examination: Examination) -> Audited:
         return record
     recipe = guard.model.metadata.recipe
     attention = examination.predictions[recipe.palette.name].attention
-    known, scene = guard.model.metadata.training_frames, examination.repair and examination.repair.scene
     record = replace(
         record,
         attention=attention,
         overlaps=_overlaps(guard, attention, examination.predictions),
-        trained_on=bool(known and scene and known.holds(scene)),
+        trained_on=examination.was_trained_on,
     )
     if entry.mask and attention is not None:
         return replace(

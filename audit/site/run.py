@@ -16,7 +16,8 @@ from ...thermal.datasets.folders import Skipped
 from ...thermal.datasets.sets import Entry, site_set
 from ...thermal.palettes.tables import Palette
 from ...thermal.site import Site, load_palette
-from ..guard.examine import Guard, default_palettes
+from ..guard.comparison import default_palettes
+from ..guard.examine import Guard
 from ..output import versions
 from . import conclusions
 from .figures import Group, palette_figures, site_figures
@@ -139,15 +140,21 @@ def _repaired_paths(
 
 def _facts(model: Model) -> ModelFacts:
     metadata, recipe = model.metadata, model.metadata.recipe
-    own = {
-        "path": display_path(model.path),
-        "digest": model.digest,
-        "device": model.device,
-        "size": recipe.size,
-    }
-    scaling = {
-        "palette": recipe.palette.name,
-        "range": recipe.scaling.range,
-        "masked_background": recipe.scaling.masked,
-    }
-    return ModelFacts.model_validate(dict(metadata) | own | scaling)
+    return ModelFacts(
+        path=display_path(model.path),
+        digest=model.digest,
+        arch=metadata.arch,
+        palette=recipe.palette.name,
+        accepted_palettes=list(metadata.accepted_palettes),
+        classes=list(metadata.classes),
+        positive=metadata.positive,
+        threshold=metadata.threshold,
+        range=recipe.scaling.range,
+        masked_background=recipe.scaling.masked,
+        size=recipe.size,
+        precision=metadata.precision,
+        device=model.device,
+        synthetic=metadata.synthetic,
+        cross_validation=metadata.cross_validation,
+        repair_cost=metadata.repair_cost,
+    )

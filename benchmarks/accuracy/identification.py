@@ -10,7 +10,7 @@ import sys
 import numpy as np
 from scenes import LACKING, as_a_site_sends, camera_frames, feet, tables
 
-from palette_audit.thermal.palettes.tables import PAPER_PALETTES
+from palette_audit.thermal.palettes import PAPER_PALETTES
 from palette_audit.thermal.readers import read
 from palette_audit.thermal.repair.identify import identify
 

@@ -21,7 +21,8 @@ import uvloop
 
 from palette_audit import Model, guard
 from palette_audit.models.model import DEMO_MODEL
-from palette_audit.thermal.palettes.tables import PAPER_PALETTES, get_palette
+from palette_audit.thermal.palettes import PAPER_PALETTES
+from palette_audit.thermal.palettes.tables import get_palette
 from palette_audit.thermal.phantoms import phantoms
 from palette_audit.thermal.recipe import Scaling
 from palette_audit.thermal.simulate import Drawing

@@ -1,20 +1,21 @@
 """`/predict` and `/audit`: one file in, its result out."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 from urllib.parse import quote
 
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 
+from ...audit.guard.comparison import compared
 from ...audit.guard.examine import Examination
+from ...audit.guard.result import Result
 from ...audit.output import attention_over_grey, colour_bar, embedded
 from ...thermal.palettes.tables import Palette, get_palette
-from ...thermal.readers import read
 from ...thermal.recipe import Scaling, paint
-from ...thermal.site import Site
-from ..http.uploads import Upload, unwrap
+from ..http.uploads import unwrap
 from ..schema import Answer, ImageAnswer, ImageQuery, Pictures, problems
-from ..service import Service
+from ..service import Finish, Service
 
 # The routes read the body themselves, so FastAPI cannot work its schema out.
 _BINARY = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}
@@ -38,12 +39,14 @@ _HEADERS = {
 def image_routes(service: Service) -> APIRouter:
     router = APIRouter(tags=["Images"])
 
-    async def answer(request: Request, query: ImageQuery, audit: bool) -> Response:
+    async def answer(
+        request: Request, query: ImageQuery, finish: Finish, is_refused: Callable[[Result], bool]
+    ) -> Response:
         roster, site = service.roster.named(query.model), service.site(query)
 
         def work(body: bytes) -> Response:
             upload = unwrap(body, request.headers.get("content-type"))
-            examinations = service.examine(roster, site, upload.content, upload.name, audit)
+            examinations = service.examine(roster, site, upload.content, upload.name, finish)
             frames = [
                 _with_attention(each) if query.attention else dict(each.result) for each in examinations
             ]
@@ -52,15 +55,12 @@ def image_routes(service: Service) -> APIRouter:
             if first.frame is not None:
                 more["frames"] = [ImageAnswer(**frame) for frame in frames]
             if query.pictures and first.verdict != "unreadable":
-                more["pictures"] = _pictures(
-                    upload, site, examinations[0], served.model.metadata.recipe.palette
-                )
+                more["pictures"] = _pictures(examinations[0], served.model.metadata.recipe.palette)
             headers = {"X-Model": quote(served.name)}
             if first.verdict == "mismatch":
                 headers["X-Palette-Mismatch"] = quote(first.palette or "")
-            refused = first.verdict == "unreadable" if audit else first.probability is None
             content = Answer(**frames[0], **more).model_dump_json()
-            return Response(content, 422 if refused else 200, headers, "application/json")
+            return Response(content, 422 if is_refused(first) else 200, headers, "application/json")
 
         return await service.handle(request, work)
 
@@ -73,7 +73,7 @@ def image_routes(service: Service) -> APIRouter:
     )
     async def predict(request: Request, query: Annotated[ImageQuery, Query()]) -> Response:
         """Check one file against the model's recipe, repair it if need be, and predict."""
-        return await answer(request, query, audit=False)
+        return await answer(request, query, service.predicted, lambda result: result.probability is None)
 
     @router.post(
         "/audit",
@@ -82,7 +82,7 @@ def image_routes(service: Service) -> APIRouter:
     )
     async def audit(request: Request, query: Annotated[ImageQuery, Query()]) -> Response:
         """The result as audit-palette gives it, with the probability as received and in each palette."""
-        return await answer(request, query, audit=True)
+        return await answer(request, query, compared, lambda result: result.verdict == "unreadable")
 
     return router
 
@@ -104,9 +104,9 @@ def attention_of(examination: Examination) -> np.ndarray | None:
     return next((each.attention for each in examination.predictions.values()), None)
 
 
-def _pictures(upload: Upload, site: Site, examination: Examination, own: Palette) -> Pictures:
-    assert examination.repair
-    frame, seen = read(upload.content, site.units), examination.repair.palette
+def _pictures(examination: Examination, own: Palette) -> Pictures:
+    assert examination.repair and examination.frame
+    frame, seen = examination.frame, examination.repair.palette
     received = frame.picture
     if received is None:
         assert frame.celsius is not None

@@ -119,7 +119,7 @@ def _infer(service: Service, roster: Roster, name: str, request: InferRequest) -
         check_amount(sources, site)
     examinations = []
     for number, source in enumerate(sources):
-        first, *more = service.examine(roster, site, source, f"{tensor.name}[{number}]")
+        first, *more = service.examine(roster, site, source, f"{tensor.name}[{number}]", service.predicted)
         if more:
             raise HTTPException(400, f"{first.result.path} is a sequence of frames. Send it to /predict.")
         examinations.append(first)

@@ -14,7 +14,8 @@ from palette_audit.models.convention import parse_input
 from palette_audit.models.model import Model
 from palette_audit.models.runtime import ort
 from palette_audit.support.errors import PaletteAuditError
-from palette_audit.thermal.palettes.tables import PAPER_PALETTES, get_palette
+from palette_audit.thermal.palettes import PAPER_PALETTES
+from palette_audit.thermal.palettes.tables import get_palette
 
 
 @pytest.fixture(scope="module")

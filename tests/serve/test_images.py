@@ -13,7 +13,8 @@ from palette_audit import PaletteAuditError, Site, audit_site, guard
 from palette_audit.models.model import DEMO_MODEL
 from palette_audit.serve.http.limits import MAX_IMAGES
 from palette_audit.serve.roster import Roster
-from palette_audit.thermal.palettes.tables import PAPER_PALETTES, Palette, get_palette
+from palette_audit.thermal.palettes import PAPER_PALETTES
+from palette_audit.thermal.palettes.tables import Palette, get_palette
 from palette_audit.thermal.phantoms import as_csv
 from palette_audit.thermal.recipe import Scaling
 from palette_audit.thermal.simulate import Drawing

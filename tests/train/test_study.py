@@ -19,7 +19,8 @@ from sklearn.preprocessing import StandardScaler
 from studies import easy_set, rows_of, study, write_rows
 
 from palette_audit.models.checkpoint import Checkpoint
-from palette_audit.thermal.palettes.tables import PAPER_PALETTES, get_palette
+from palette_audit.thermal.palettes import PAPER_PALETTES
+from palette_audit.thermal.palettes.tables import get_palette
 from palette_audit.train.fitting.heads import best_strength, fit_head
 from palette_audit.train.folds import make_folds
 from palette_audit.train.tables import holm, signed_rank_p

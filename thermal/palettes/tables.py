@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from ...support.errors import PaletteAuditError
-
-PAPER_PALETTES = ("white_hot", "ironbow", "rainbow", "arctic", "inferno")
+from . import PAPER_PALETTES
 
 # Camera models differ by about this many RGB units on one palette; two palettes differ by twice as many.
 _SAME_TABLE = 6.5

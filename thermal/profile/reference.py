@@ -20,6 +20,8 @@ _QUANTILES = np.linspace(0, 1, 33)
 _MOST_SCENES = 600
 _PARTS = 5
 _FINER = 1.5
+_EVENER = 0.7
+"""Of the least unevenness among the training scenes: below it, an even histogram is no accident."""
 # Log odds. Flipping a picture wrongly is the worst outcome, so it takes the most evidence.
 _TO_KEEP, _TO_FLIP = 3.0, 4.0
 # How much further from the training data a scene may be when the prior agrees with it.
@@ -182,7 +184,8 @@ class Profile(_Frozen):
         return None
 
     def is_equalised(self, scene: Scene) -> bool:
-        return scene.unevenness < min(0.05, 0.7 * self.least_unevenness)
+        """Unless the training scenes are about as even themselves."""
+        return scene.is_equalised and scene.unevenness < _EVENER * self.least_unevenness
 
     def at_usual_resolution(self, levels: Levels, masked: bool) -> Levels:
         """Averaged down to the training frames' size, if it is clearly finer than all of them."""

@@ -14,6 +14,8 @@ from ..recipe import Levels, Range, Scaling
 _SIDE = 48
 _RINGS = 6
 _GRID = 4
+_EQUALISED = 0.05
+"""In shares of the subject: the unevenness that JPEG and resampling leave in an equalised picture."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +65,10 @@ class Scene:
     def unevenness(self) -> float:
         """How far the levels are from being used equally often: 0 after histogram equalisation."""
         return float(np.abs(self.shares.cumsum() - np.linspace(0, 1, 256)).max())
+
+    @property
+    def is_equalised(self) -> bool:
+        return self.unevenness < _EQUALISED
 
     @property
     def extent(self) -> float:

@@ -18,7 +18,7 @@ from sklearn.metrics import roc_auc_score
 from palette_audit import PaletteAuditError, audit_site, render
 from palette_audit.audit.site.demo import write_demo_site
 from palette_audit.models.model import DEMO_MODEL
-from palette_audit.thermal.palettes.tables import PAPER_PALETTES
+from palette_audit.thermal.palettes import PAPER_PALETTES
 from palette_audit.thermal.phantoms import phantoms
 from palette_audit.train.demo import SEED
 

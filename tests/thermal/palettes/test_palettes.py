@@ -4,7 +4,8 @@ from matplotlib import colormaps
 from PIL import Image, ImageOps
 
 from palette_audit.support.errors import PaletteAuditError
-from palette_audit.thermal.palettes.tables import PAPER_PALETTES, built_in, get_palette, name_table
+from palette_audit.thermal.palettes import PAPER_PALETTES
+from palette_audit.thermal.palettes.tables import built_in, get_palette, name_table
 from palette_audit.thermal.site import load_palette
 
 NAMES = list(dict.fromkeys(palette.name for palette in built_in()))

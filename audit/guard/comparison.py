@@ -1,0 +1,47 @@
+"""What an audit adds to a result: the bare model's answers to the picture, and in other palettes."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from ...thermal.palettes import PAPER_PALETTES
+from ...thermal.palettes.tables import Palette, canonical, get_palette
+from .examine import Examination, Guard
+
+
+def compared(examination: Examination, palettes: Iterable[Palette] | None = None) -> Examination:
+    """With `probability_as_received` and `by_palette`.
+
+    By default the palettes are the paper's five and the one that the picture shows.
+    """
+    model, levels, predictions = examination.model, examination.levels, examination.predictions
+    if not model or not examination.repair:
+        return examination
+    if levels is not None:
+        wanted = default_palettes([examination.repair.palette]) if palettes is None else palettes
+        others = [palette for palette in wanted if palette.name not in predictions]
+        predictions = predictions | Guard(model).predict(levels, others)
+    added = {
+        "by_palette": {name: each.probability for name, each in predictions.items()} or None,
+        "probability_as_received": _as_received(examination),
+    }
+    return replace(examination, result=examination.result.model_copy(update=added), predictions=predictions)
+
+
+def default_palettes(found: Iterable[Palette | None]) -> tuple[Palette, ...]:
+    """The paper's five and those found, each name with one table whichever camera's copy was seen."""
+    seen = sorted({palette for palette in found if palette}, key=lambda palette: palette.name)
+    return (*map(get_palette, PAPER_PALETTES), *map(canonical, seen))
+
+
+def _as_received(examination: Examination) -> float | None:
+    model, frame, levels = examination.model, examination.frame, examination.levels
+    if not model or not frame or frame.picture is None:
+        return None
+    recipe, result = model.metadata.recipe, examination.result
+    received = recipe.as_is(frame.picture)
+    untouched = result.verdict == "ok" and frame.celsius is None
+    if untouched and levels is not None and np.array_equal(received, recipe.tensor(levels)):
+        return result.probability
+    return model.predict([received])[0].probability
