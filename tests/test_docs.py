@@ -1,14 +1,13 @@
 """The manual's examples run, and its links lead somewhere. Those of serve.md have a test of their own."""
 
-import os
 import re
 import subprocess
 import sys
-import sysconfig
 from importlib import import_module
 from pathlib import Path
 
 import pytest
+from commands import shell
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
@@ -30,11 +29,7 @@ def clone(tmp_path):
 
 @pytest.mark.parametrize("name", [n for n in PAGES if blocks(n, "sh") and n not in ("README.md", "serve.md")])
 def test_the_commands_run(name, clone):
-    path = {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
-    script = "".join(blocks(name, "sh"))
-    done = subprocess.run(
-        ["sh", "-ec", script], cwd=clone, env=os.environ | path, capture_output=True, text=True
-    )
+    done = shell("".join(blocks(name, "sh")), clone)
     assert done.returncode == 0, done.stdout + done.stderr
 
 

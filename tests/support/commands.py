@@ -1,5 +1,6 @@
 """Run the installed commands as a user does."""
 
+import os
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -11,6 +12,14 @@ def path_of(name):
 
 def command(name, *arguments, **options):
     return subprocess.run([path_of(name), *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def shell(script, folder):
+    """Lines as a person types them, with the installed commands on the path."""
+    path = {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
+    return subprocess.run(
+        ["sh", "-ec", script], cwd=folder, env=os.environ | path, capture_output=True, text=True
+    )
 
 
 def assert_refused(done, *words):
