@@ -15,14 +15,28 @@ from ...thermal.recipe import Levels, Recipe, Rgb, Scaling, scale
 from ...thermal.repair.clean import Cleaned, clean
 from ...thermal.repair.identify import Identification, identify
 from ...thermal.repair.invert import invert
+from ...thermal.repair.span import is_clipped, over_all_levels, spans_its_palette
 from ...thermal.site import Site
 from .reasons import Reason
 
 _MOST_HIDDEN = 0.35
+"""The share of the subject that may be filled in. Beyond it the network would see mostly our guess."""
 _MOST_EMPTY = 0.05
+"""The share of an unmasked frame that may have no reading. Dead pixels are far fewer, and a mask far more."""
 _FEWEST_LEVELS = 8
-_LOST_RIM = 0.1
-"""The share of a cut-out subject's range that a lossy picture loses with its coldest rim, on average."""
+"""A picture that spans fewer levels shows its rounding and compression, and no scene."""
+_STRONG_PRIOR = 8.0
+"""In log odds of forward: the site has said so, or the palette is in colour, which hardly anyone reverses."""
+_BACKGROUND_PRIOR = 3.0
+"""In log odds of forward: in grey, a background is mostly drawn as the cold end."""
+_CROPPED = 0.9
+"""A share of the frame's side. Training subjects that all span this much were cropped to their outline."""
+_PADDING = 0.08
+"""A share of the frame's side. A subject that spans this much less has been given a border."""
+_THUMBNAIL = (24, 24)
+"""In pixels: so coarse that overlays, and a picture's offset from its temperatures, do not matter."""
+_OPPOSED = -0.6
+"""A correlation of levels with temperatures. Below it the palette runs the other way."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +51,20 @@ class Repair:
     """A clause that says more of why there are no levels."""
     palette: Palette | None = None
     candidates: tuple[str, ...] = ()
-    unrecovered: float | None = None
     scene: Scene | None = None
-    lossless: bool = True
-    """False for a picture that compression or resampling has worn."""
+    cleaned: Cleaned | None = None
+    """A picture's levels as it drew them, and what had to be guessed. None for temperatures."""
     coarser: Levels | None = None
     """A screen's picture at the resolution of the training frames."""
+
+    @property
+    def unrecovered(self) -> float | None:
+        return self.cleaned.unrecovered if self.cleaned else None
+
+    @property
+    def lossless(self) -> bool:
+        """False for a picture that compression or resampling has worn."""
+        return self.cleaned is None or self.cleaned.exact
 
     @property
     def for_network(self) -> Levels:
@@ -82,44 +104,29 @@ class Repairer:
         return Repair(scaling.levels(celsius) if scaling.range else scene.levels, scene=scene)
 
     def of_picture(self, rgb: Rgb) -> Repair:
+        """Name the palette, find its hot end, clean the levels, and scale them as the recipe does."""
         found = self._identify(rgb)
         if not found.palette:
             detail = "it shows too little of its palette to tell which it is" if found.candidates else ""
             return replace(_withheld("no_palette", detail), candidates=found.candidates)
-        palette, stated = self._likeliest_way(found.palette)
-        cleaned = clean(rgb, palette, self._scaling.masked)
-        if self.profile and cleaned.ends[1] - cleaned.ends[0] >= _FEWEST_LEVELS:
-            scene = self._scene(cleaned)[0]
-            if palette.is_grey and not stated and self.profile.greyed.fires(scene):
-                return replace(_withheld("greyed"), palette=palette, candidates=(palette.name,))
-            # Hardly anyone reverses a colour palette. In grey, a background is mostly drawn as the cold end.
-            prior = 8.0 if stated or not palette.is_grey else 3.0 * cleaned.background_end
-            direction = self.profile.direction.of(scene, prior)
-            # A background in a colour palette's cold end says forward too clearly to be overruled.
-            if direction == "reversed" and not stated and (palette.is_grey or cleaned.background_end != 1):
-                palette = palette.reversed()
-                cleaned = clean(rgb, palette, self._scaling.masked)
-            elif direction == "reversed" or (direction == "unsure" and palette.is_grey and not stated):
-                detail = "its scene contradicts --site-palette" if stated else ""
-                both = (palette.name, palette.reversed().name)
-                return replace(_withheld("direction", detail), candidates=both)
+        likeliest, stated = self._likeliest_way(found.palette)
+        cleaned = clean(rgb, likeliest, self._scaling.masked)
+        palette = self._way_of_the_scene(cleaned, likeliest, stated)
+        if isinstance(palette, Repair):
+            return palette
+        if palette is not likeliest:
+            cleaned = clean(rgb, palette, self._scaling.masked)
         repair = self._rescaled(cleaned, palette)
-        if self.profile and repair.levels is not None and (cleaned.overlaid or not cleaned.exact):
-            # Cameras enlarge what they save. Edges sharper than any in training would bias the network.
-            repair = replace(
-                repair, coarser=self.profile.at_usual_resolution(repair.levels, self._scaling.masked)
-            )
         return replace(
             repair,
             palette=palette,
             candidates=(palette.name,),
-            unrecovered=cleaned.unrecovered,
-            lossless=cleaned.exact,
+            cleaned=cleaned,
+            coarser=self._coarser(repair.levels, cleaned),
         )
 
-    def _identify(self, rgb: Rgb, also: tuple[Palette, ...] = ()) -> Identification:
-        own = (self.recipe.palette,) if self.recipe else ()
-        return identify(rgb, own + also, self.site.palette)
+    def _identify(self, rgb: Rgb) -> Identification:
+        return identify(rgb, (self.recipe.palette,) if self.recipe else (), self.site.palette)
 
     def _likeliest_way(self, palette: Palette) -> tuple[Palette, bool]:
         """The palette or its reverse, and whether the site said so."""
@@ -128,49 +135,41 @@ class Repairer:
             return (palette if self.site.palette.name == palette.name else reverse), True
         return (reverse if self.recipe and self.recipe.palette.name == reverse.name else palette), False
 
-    def _scene(self, cleaned: Cleaned) -> tuple[Scene, bool]:
-        """The subject over all the levels, and whether the picture had drawn it so."""
-        low, high = cleaned.ends
-        masked = self._scaling.masked
-        subject = cleaned.subject if cleaned.subject is not None or not masked else cleaned.levels >= 0
-        if _spans_its_palette(cleaned):
-            levels = cleaned.levels if subject is None else (cleaned.levels + (cleaned.levels == 0)) * subject
-            return Scene(levels, masked), True
-        if cleaned.subject is not None and not cleaned.exact:
-            low -= _LOST_RIM * (high - low)
-        return Scene(scale(cleaned.levels, subject, (low, high)), masked), False
+    def _way_of_the_scene(self, cleaned: Cleaned, palette: Palette, stated: bool) -> Palette | Repair:
+        """The palette, or its reverse, or the refusal of a scene that does not tell which."""
+        if not self.profile or _is_blank(cleaned):
+            return palette
+        scene, open_to_doubt = self._scene(cleaned), palette.is_grey and not stated
+        if open_to_doubt and self.profile.greyed.fires(scene):
+            return replace(_withheld("greyed"), palette=palette, candidates=(palette.name,))
+        prior = _BACKGROUND_PRIOR * cleaned.background_end if open_to_doubt else _STRONG_PRIOR
+        direction = self.profile.direction.of(scene, prior)
+        if direction == "forward" or (direction == "unsure" and not open_to_doubt):
+            return palette
+        # A background in a colour palette's cold end says forward too clearly to be overruled.
+        if direction == "reversed" and not stated and (palette.is_grey or cleaned.background_end != 1):
+            return palette.reversed()
+        detail = "its scene contradicts --site-palette" if stated else ""
+        return replace(_withheld("direction", detail), candidates=(palette.name, palette.reversed().name))
+
+    def _scene(self, cleaned: Cleaned) -> Scene:
+        return Scene(over_all_levels(cleaned, self._scaling.masked), self._scaling.masked)
 
     def _rescaled(self, cleaned: Cleaned, palette: Palette) -> Repair:
+        """The recipe's levels, and each way in which the picture differed from them."""
         if not self.recipe:
-            return Repair(self._scene(cleaned)[0].levels)
-        if cleaned.hidden > _MOST_HIDDEN:
-            return _withheld("no_palette", f"{cleaned.hidden:.0%} of it is drawn over or is no thermogram")
-        if cleaned.ends[1] - cleaned.ends[0] < _FEWEST_LEVELS:
-            return _withheld("no_palette", "it shows next to no detail")
-        scaling, drawn_over = self._scaling, self.site.range
-        if scaling.range and not drawn_over:
-            return _withheld("range")
-        scene, own_span = self._scene(cleaned)
-        levels, same_span = scene.levels, own_span and cleaned.clipped < 0.03
-        if drawn_over:
-            degrees = np.linspace(*drawn_over, 256, dtype=np.float32)
-            scene = replace(scene, span=(float(degrees[cleaned.ends[0]]), float(degrees[cleaned.ends[1]])))
-            if scaling.range:
-                levels = scale(
-                    degrees.take(cleaned.levels), scene.levels > 0 if scaling.masked else None, scaling.range
-                )
-                same_span = scaling.range == drawn_over
-        equalised = padded = False
-        if self.profile:
-            if objection := self.profile.objection(scene, bool(scaling.range), picture=True):
-                return _withheld("temperature", objection)
-            if equalised := self.profile.is_equalised(scene):
-                if scaling.range:
-                    return _withheld("range", "its tone is equalised, so its colours no longer give degrees")
-                levels = self.profile.with_usual_tone(scene).levels
-            # Only where the training frames were cropped to the subject is its framing known.
-            if padded := self.profile.least_extent >= 0.9 and scene.extent < self.profile.least_extent - 0.08:
-                levels = np.ascontiguousarray(levels[bounds(levels > 0)])
+            return Repair(self._scene(cleaned).levels)
+        if refusal := self._unusable(cleaned):
+            return refusal
+        scene = self._with_degrees(self._scene(cleaned), cleaned)
+        if refusal := self._unlike_training(scene):
+            return refusal
+        levels, same_span = self._on_recipes_span(scene, cleaned)
+        equalised, padded = self._is_equalised(scene), self._is_padded(scene)
+        if self.profile and equalised:
+            levels = self.profile.with_usual_tone(scene).levels
+        if padded:
+            levels = np.ascontiguousarray(levels[bounds(levels > 0)])
         differences: dict[Reason, bool] = {
             "palette": palette.name not in (self.recipe.palette.name, *self.accepted),
             "span": not same_span,
@@ -178,9 +177,60 @@ class Repairer:
             "background": cleaned.foreign_background or padded,
             "tone": equalised,
         }
-        return Repair(
-            levels, tuple(reason for reason, differs in differences.items() if differs), scene=scene
-        )
+        reasons: tuple[Reason, ...] = tuple(reason for reason, differs in differences.items() if differs)
+        return Repair(levels, reasons, scene=scene)
+
+    def _unusable(self, cleaned: Cleaned) -> Repair | None:
+        """The refusal of a picture that holds too little for this recipe."""
+        if cleaned.hidden > _MOST_HIDDEN:
+            return _withheld("no_palette", f"{cleaned.hidden:.0%} of it is drawn over or is no thermogram")
+        if _is_blank(cleaned):
+            return _withheld("no_palette", "it shows next to no detail")
+        return _withheld("range") if self._scaling.range and not self.site.range else None
+
+    def _unlike_training(self, scene: Scene) -> Repair | None:
+        """The refusal of a picture's scene that the profile objects to."""
+        fixed_range = bool(self._scaling.range)
+        if self.profile and (objection := self.profile.objection(scene, fixed_range, picture=True)):
+            return _withheld("temperature", objection)
+        if fixed_range and self._is_equalised(scene):
+            return _withheld("range", "its tone is equalised, so its colours no longer give degrees")
+        return None
+
+    @property
+    def _degrees(self) -> NDArray[np.float32]:
+        """The °C of each level, by the site's range."""
+        assert self.site.range
+        return np.linspace(*self.site.range, 256, dtype=np.float32)
+
+    def _with_degrees(self, scene: Scene, cleaned: Cleaned) -> Scene:
+        if not self.site.range:
+            return scene
+        low, high = self._degrees[list(cleaned.ends)].tolist()
+        return replace(scene, span=(low, high))
+
+    def _on_recipes_span(self, scene: Scene, cleaned: Cleaned) -> tuple[Levels, bool]:
+        """The levels over the recipe's span, and whether the picture was drawn over that span already."""
+        scaling = self._scaling
+        if not scaling.range:
+            return scene.levels, spans_its_palette(cleaned) and not is_clipped(cleaned)
+        subject = scene.levels > 0 if scaling.masked else None
+        levels = scale(self._degrees.take(cleaned.levels), subject, scaling.range)
+        return levels, scaling.range == self.site.range
+
+    def _is_equalised(self, scene: Scene) -> bool:
+        return bool(self.profile and self.profile.is_equalised(scene))
+
+    def _is_padded(self, scene: Scene) -> bool:
+        """Only where the training frames were cropped to the subject is its framing known."""
+        usual = self.profile.least_extent if self.profile else 0.0
+        return usual >= _CROPPED and scene.extent < usual - _PADDING
+
+    def _coarser(self, levels: Levels | None, cleaned: Cleaned) -> Levels | None:
+        """Cameras enlarge what they save. Edges sharper than any in training would bias the network."""
+        if self.profile and levels is not None and (cleaned.overlaid or not cleaned.exact):
+            return self.profile.at_usual_resolution(levels, self._scaling.masked)
+        return None
 
     def _with_shown_palette(self, repair: Repair, frame: Frame) -> Repair:
         """Name the picture of a radiometric file, whose temperatures tell which way the palette runs."""
@@ -190,25 +240,22 @@ class Repairer:
         if not found.palette and stored:
             found = identify(frame.picture, stored, stored[0])
         palette = found.palette
-        if palette:
-            levels = invert(np.ascontiguousarray(frame.picture[::4, ::4]), palette)[0]
-            pair = [
-                cv2.resize(np.nan_to_num(a.astype(np.float32)), (24, 24), interpolation=cv2.INTER_AREA)
-                for a in (levels, frame.celsius)
-            ]
-            if min(a.std() for a in pair) > 0 and np.corrcoef(pair[0].ravel(), pair[1].ravel())[0, 1] < -0.6:
-                palette = palette.reversed()
+        if palette and _runs_backwards(frame.picture, palette, frame.celsius):
+            palette = palette.reversed()
         return replace(repair, palette=palette, candidates=(palette.name,) if palette else found.candidates)
 
 
-def _spans_its_palette(cleaned: Cleaned) -> bool:
-    """Whether the subject was drawn from end to end, allowing for the extremes that a picture loses."""
-    low, high = cleaned.reach if cleaned.subject is None else cleaned.ends
-    if cleaned.exact and not cleaned.overlaid:
-        # The coldest pixels have the colour of such a background, and the next coldest may be far off.
-        return low <= (80 if cleaned.background_end == 1 else 8) and high >= 252
-    # Compression, resampling and overlays wear down both ends, and a cut-out's cold rim most of all.
-    return low <= (24 if cleaned.subject is None else 140) and high >= 241
+def _is_blank(cleaned: Cleaned) -> bool:
+    return cleaned.ends[1] - cleaned.ends[0] < _FEWEST_LEVELS
+
+
+def _runs_backwards(rgb: Rgb, palette: Palette, celsius: NDArray[np.floating]) -> bool:
+    levels = invert(np.ascontiguousarray(rgb[::4, ::4]), palette)[0]
+    shown, measured = (
+        cv2.resize(np.nan_to_num(each.astype(np.float32)), _THUMBNAIL, interpolation=cv2.INTER_AREA).ravel()
+        for each in (levels, celsius)
+    )
+    return bool(min(shown.std(), measured.std()) > 0 and np.corrcoef(shown, measured)[0, 1] < _OPPOSED)
 
 
 def _withheld(reason: Reason, detail: str = "") -> Repair:

@@ -4,22 +4,36 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ..fill import fill
 from ..masks import Mask, grown, histogram, hull, shrunk
 from ..palettes.tables import Palette
 from ..recipe import Levels, Rgb
-from .cutout import cut_out, without_margins
-from .invert import flat_levels, invert
-from .overlay import STRAY, find_overlays
+from .cutout import Cutout, cut_out, without_margins
+from .invert import STRAY, Misfit, flat_levels, invert
+from .overlay import find_overlays
 
 _LONGEST_SIDE = 2048
+"""In pixels: no thermal sensor is finer, so a larger picture loses nothing by being thinned out."""
 _ROUNDING = 4
 """In RGB units: how far a lossless picture may be from our copy of its palette."""
+_MOST_INEXACT = 0.01
+"""The share of a lossless subject that may be further off, such as the soft edges of letters."""
+_DOUBTFUL = STRAY // 2
+"""In RGB units: a pixel this far off the palette is a mixture, and may show a level that the scene lacks."""
 _LEAP = 16
 """In levels: a pixel this far from its neighbours, and off the palette, is noise."""
 _SPARE = 0.0003
 """The share of pixels at each end that may be artefacts, in a picture that is lossy or drawn on."""
+_SPECK = 2
+"""In pixels: what vanishes when shrunk by this much is a letter or its ringing, and no limb."""
+_SPECK_REACH = 8
+"""In pixels: JPEG scatters specks as far as one block from an overlay."""
+_MOSTLY_SUBJECT = 0.4
+"""The share of its surroundings that must be subject, for a hidden pixel to be subject too."""
+_SAME_COLOUR = 20
+"""In RGB units: a background this near an end of the palette was drawn in it, and then compressed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +49,8 @@ class Cleaned:
     """The same with every doubtful pixel counted: a real extreme may be one small spot."""
     exact: bool
     """Whether the picture is lossless, so that `ends` are the subject's true extremes."""
+    misfit: float
+    """The mean distance of the subject's sure pixels from the palette, in RGB units of the worst channel."""
     overlaid: bool
     foreign_background: bool
     """Margins, or a background in another colour than the palette's cold end."""
@@ -48,78 +64,118 @@ class Cleaned:
     """The share of the subject at the palette's hot end."""
 
 
+@dataclass(frozen=True, eq=False)
+class Pixels:
+    """What is known of each pixel. A pixel on a blurred rim is subject, yet neither sure nor a hole."""
+
+    subject: Mask
+    sure: Mask
+    """Those whose level tells of the subject's range."""
+    holes: Mask
+    """Those whose level is to be filled in."""
+
+
 def clean(rgb: Rgb, palette: Palette, masked: bool) -> Cleaned:
     """`masked` says that the recipe has a background, so that one is looked for."""
-    step = -(-max(rgb.shape) // _LONGEST_SIDE)
-    whole = np.ascontiguousarray(rgb[::step, ::step])
+    whole = thinned(rgb)
     rgb = without_margins(whole)
     levels, misfit = invert(rgb, palette)
     cutout = cut_out(rgb) if masked else None
-    subject = cutout.subject if cutout else np.ones(levels.shape, dtype=bool)
     if cutout:
-        levels *= subject
-    holes = (misfit > STRAY) & subject
-    area = max(np.count_nonzero(subject), 1)
-    exact = np.count_nonzero((misfit > _ROUNDING) & subject & ~holes) < area / 100
-    exact &= not cutout or cutout.crisp
-    overlays = find_overlays(
-        rgb, levels, holes if not cutout or exact else holes & shrunk(subject, 1), cutout
-    )
-
-    sure = subject & ~holes
+        levels *= cutout.subject
+    pixels = on_the_palette(misfit, cutout)
+    exact = is_exact(misfit, pixels) and (not cutout or cutout.crisp)
+    # A blurred outline is off the palette too, and is no sign of an overlay.
+    stray = pixels.holes & shrunk(pixels.subject, 1) if cutout and not exact else pixels.holes
+    overlays = find_overlays(rgb, levels, stray, cutout)
     if overlays is not None:
-        sure &= ~overlays
-        holes |= overlays
-        if cutout:
-            # Letters on the background are no part of the subject, and neither are the specks around them.
-            solid = grown(shrunk(sure, 2), 3)
-            sure &= solid | ~grown(overlays, 8)
-            # Under an overlay the outline runs on from both sides, and does not bulge out.
-            beneath = (fill(sure.view(np.uint8), overlays) > 0.4) & grown(hull(sure & solid), 1)
-            subject = np.where(overlays, beneath, sure | holes & solid)
-    if cutout and not exact:
-        rim = subject & ~shrunk(subject, 1)
-        holes |= rim & (misfit > STRAY // 2)
-        if not cutout.crisp:
-            sure &= ~rim
+        pixels = outline_under(overlays, pixels) if cutout else hidden_by(overlays, pixels)
     if not exact:
-        # Where a palette bends back on itself, a little noise in colour is a leap in level.
-        holes |= (cv2.absdiff(levels, cv2.medianBlur(levels, 3)) > _LEAP) & (misfit > 2 * _ROUNDING)
-        sure &= ~holes
-    holes &= subject
-    if holes.any():
-        levels = _filled(levels, holes, subject & ~holes)
+        pixels = without_leaps(levels, misfit, without_rim(misfit, pixels, cutout) if cutout else pixels)
+    holes = pixels.holes & pixels.subject
+    levels = filled(levels, holes, pixels.subject)
 
-    counts = histogram(levels, sure & (misfit <= STRAY // 2) if not exact else sure)
-    area = max(np.count_nonzero(subject), 1)
-    at_cold, at_hot = (
-        cutout is not None and bool(np.abs(cutout.colour.astype(int) - palette.colours[end]).max() <= 20)
-        for end in (0, 255)
-    )
+    counts = histogram(levels, pixels.sure if exact else pixels.sure & (misfit <= _DOUBTFUL))
+    area, guessed = max(np.count_nonzero(pixels.subject), 1), np.count_nonzero(holes)
+    at_cold, at_hot = (_is_drawn_in(cutout, palette.colours[end]) for end in (0, 255))
     return Cleaned(
         levels=levels,
-        subject=subject if cutout else None,
-        ends=_ends(counts, spare=0 if exact and overlays is None else _SPARE),
-        reach=_ends(counts, spare=0),
-        exact=bool(exact),
+        subject=pixels.subject if cutout else None,
+        ends=ends(counts, spare=0 if exact and overlays is None else _SPARE),
+        reach=ends(counts, spare=0),
+        exact=exact,
+        misfit=cv2.mean(misfit, pixels.sure.view(np.uint8))[0],
         overlaid=overlays is not None,
         foreign_background=(cutout is not None and not at_cold) or rgb is not whole,
         background_end=at_cold - at_hot,
-        hidden=np.count_nonzero(holes) / area,
-        unrecovered=(np.count_nonzero(holes) + float(counts[flat_levels(palette)].sum())) / levels.size,
+        hidden=guessed / area,
+        unrecovered=(guessed + float(counts[flat_levels(palette)].sum())) / levels.size,
         clipped=float(counts[255] / area),
     )
 
 
-def _filled(levels: Levels, holes: Mask, known: Mask) -> Levels:
-    filled, at = levels.copy(), np.flatnonzero(holes)
-    filled.put(at, (fill(levels, ~known).take(at) + 0.5).astype(np.uint8))
-    return filled
+def thinned(rgb: Rgb) -> Rgb:
+    step = -(-max(rgb.shape) // _LONGEST_SIDE)
+    return np.ascontiguousarray(rgb[::step, ::step])
 
 
-def _ends(counts: np.ndarray, spare: float) -> tuple[int, int]:
-    """The extremes once a `spare` share of stray pixels is left out at each end."""
+def on_the_palette(misfit: Misfit, cutout: Cutout | None) -> Pixels:
+    """The first guess: the subject's pixels are sure unless they are in a foreign colour."""
+    subject = cutout.subject if cutout else np.ones(misfit.shape, dtype=bool)
+    holes = (misfit > STRAY) & subject
+    return Pixels(subject, subject & ~holes, holes)
+
+
+def is_exact(misfit: Misfit, pixels: Pixels) -> bool:
+    """Whether the subject has the palette's very colours."""
+    inexact = np.count_nonzero((misfit > _ROUNDING) & pixels.sure)
+    return bool(inexact < _MOST_INEXACT * max(np.count_nonzero(pixels.subject), 1))
+
+
+def hidden_by(overlays: Mask, pixels: Pixels) -> Pixels:
+    return Pixels(pixels.subject, pixels.sure & ~overlays, pixels.holes | overlays)
+
+
+def outline_under(overlays: Mask, pixels: Pixels) -> Pixels:
+    """As `hidden_by`, for a cut-out subject, whose outline the overlays hide too."""
+    pixels = hidden_by(overlays, pixels)
+    # Letters on the background are no part of the subject, and neither are the specks around them.
+    solid = grown(shrunk(pixels.sure, _SPECK), _SPECK + 1)
+    sure = pixels.sure & (solid | ~grown(overlays, _SPECK_REACH))
+    # Under an overlay the outline runs on from both sides, and does not bulge out.
+    beneath = (fill(sure.view(np.uint8), overlays) > _MOSTLY_SUBJECT) & grown(hull(sure & solid), 1)
+    return Pixels(np.where(overlays, beneath, sure | pixels.holes & solid), sure, pixels.holes)
+
+
+def without_rim(misfit: Misfit, pixels: Pixels, cutout: Cutout) -> Pixels:
+    """In a lossy picture the background's colour runs into the subject's outermost pixels."""
+    rim = pixels.subject & ~shrunk(pixels.subject, 1)
+    sure = pixels.sure if cutout.crisp else pixels.sure & ~rim
+    return Pixels(pixels.subject, sure, pixels.holes | rim & (misfit > _DOUBTFUL))
+
+
+def without_leaps(levels: Levels, misfit: Misfit, pixels: Pixels) -> Pixels:
+    """Where a palette bends back on itself, a little noise in colour is a leap in level."""
+    leaps = (cv2.absdiff(levels, cv2.medianBlur(levels, 3)) > _LEAP) & (misfit > 2 * _ROUNDING)
+    return hidden_by(pixels.holes | leaps, pixels)
+
+
+def filled(levels: Levels, holes: Mask, subject: Mask) -> Levels:
+    """Each hole is given the level of the subject around it."""
+    if not holes.any():
+        return levels
+    whole, at = levels.copy(), np.flatnonzero(holes)
+    whole.put(at, (fill(levels, holes | ~subject).take(at) + 0.5).astype(np.uint8))
+    return whole
+
+
+def ends(counts: NDArray[np.float64], spare: float) -> tuple[int, int]:
+    """The extremes of a histogram, once a `spare` share of stray pixels is left out at each end."""
     total, ignored = counts.cumsum(), spare * counts.sum()
     if not total[-1]:
         return 0, 0
     return int(np.argmax(total > ignored)), int(np.argmax(total >= total[-1] - ignored))
+
+
+def _is_drawn_in(cutout: Cutout | None, colour: NDArray[np.uint8]) -> bool:
+    return cutout is not None and bool(np.abs(cutout.colour.astype(int) - colour).max() <= _SAME_COLOUR)

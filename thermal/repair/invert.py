@@ -10,12 +10,17 @@ from ..palettes.tables import Palette
 from ..recipe import Levels, Rgb
 from .colour import CELLS, centre_of, largest_channel, nearest
 
-# A run of this many levels with one colour hides enough that we count its pixels as guessed.
+Misfit = NDArray[np.uint8]
+"""How far each pixel's colour is from its level's, in RGB units of the worst channel."""
+
+STRAY = 40
+"""In RGB units: a pixel this far from the palette tells nothing of its level."""
 _FLAT_RUN = 8
+"""In levels: a run this long in one colour hides enough that we count its pixels as guessed."""
 
 
-def invert(rgb: Rgb, palette: Palette) -> tuple[Levels, NDArray[np.uint8]]:
-    """Each pixel's nearest level, and how far its colour is from that level's in the worst channel."""
+def invert(rgb: Rgb, palette: Palette) -> tuple[Levels, Misfit]:
+    """Each pixel's nearest level, and how far it is from that."""
     codes = cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA).view("<u4")[..., 0]
     codes &= 0xFFFFFF
     levels = _level_of_colour(palette).take(codes)

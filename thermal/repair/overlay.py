@@ -10,9 +10,6 @@ from .colour import largest_channel
 from .cutout import Cutout
 from .scalebar import find_scale_bar
 
-STRAY = 40
-"""A pixel this many RGB units from the palette tells nothing of its level."""
-
 
 def find_overlays(rgb: Rgb, levels: Levels, stray: Mask, cutout: Cutout | None) -> Mask | None:
     """The pixels that are drawn over, or None for a clean picture.
