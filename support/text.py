@@ -2,24 +2,33 @@
 
 import csv
 import io
-import json
 import os
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
 _FORMULA = r"(?=\s*[=+\-@]|[\t\r])"
+# A matrix has too few letters to choose among more: given every encoding, the detector takes °F for Thai.
+_ENCODINGS = (
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1252",
+    "gb18030",
+    "cp932",
+)
 
 
 def decode(data: bytes) -> str:
-    """Unicode in any of its encodings, or else Windows' Western one."""
-    from bs4 import UnicodeDammit
+    """Unicode in any of its encodings, or Windows' Western, Simplified Chinese or Japanese one."""
+    import chardet
 
-    # The order is fixed: guessing from statistics misreads rows of ℃ and short labels files.
-    return (
-        UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252", "latin-1"]).unicode_markup
-        or ""
-    )
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
+    return data.decode(found["encoding"] or "utf-8", errors="replace")
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -13,6 +13,7 @@ from ...support.errors import PaletteAuditError, UnreadableError, UnrelatedFileE
 from ..units import Unit
 from . import arrays, flir, fpf, pictures
 from .frame import Frame, check_bytes, damaged
+from .quiet import quietly_decoded
 from .tables import matrix, workbook
 
 __all__ = ["SUFFIXES", "Frame", "Source", "read", "read_frames"]
@@ -44,15 +45,7 @@ def read_frames(source: Source, units: Unit | None = None) -> Iterator[Frame]:
     Raises `UnreadableError`, whose message goes on from the file's name.
     """
     try:
-        if isinstance(source, np.ndarray):
-            yield from arrays.from_array(source, units)
-        elif isinstance(source, Image.Image):
-            yield pictures.from_image(source, units)
-        elif isinstance(source, bytes):
-            yield from _read_stream(io.BytesIO(source), units)
-        else:
-            with Path(source).open("rb") as stream:
-                yield from _read_stream(stream, units)
+        yield from quietly_decoded(_read_source(source, units))
     except UnrelatedFileError as error:
         # A .jpg that holds text was meant to be an image, and must not be passed over.
         if (
@@ -79,6 +72,16 @@ def read(source: Source, units: Unit | None = None) -> Frame:
     except UnreadableError as error:
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else "The image"
         raise type(error)(f"{name}: {error}") from error
+
+
+def _read_source(source: Source, units: Unit | None) -> Iterator[Frame]:
+    if isinstance(source, np.ndarray):
+        yield from arrays.from_array(source, units)
+    elif isinstance(source, Image.Image):
+        yield pictures.from_image(source, units)
+    else:
+        with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as stream:
+            yield from _read_stream(stream, units)
 
 
 def _read_stream(stream: BinaryIO, units: Unit | None) -> Iterator[Frame]:

@@ -1,7 +1,6 @@
 """Arrays of numbers: in memory, in .npy files and in TIFF files."""
 
 import io
-import logging
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -30,9 +29,6 @@ _ORIENTATIONS = {
     7: (3, True),
     8: (1, False),
 }
-
-# A damaged file is reported once, by us.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 def from_array(array: np.ndarray, units: Unit | None) -> Iterator[Frame]:

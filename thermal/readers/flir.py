@@ -20,6 +20,7 @@ from ..recipe import Rgb
 from ..units import Unit
 from . import pictures
 from .frame import Frame, check_bytes, check_frames, check_size, damaged
+from .quiet import quiet_decoders
 from .radiometry import Calibration
 
 MAGIC = b"FFF\0"
@@ -80,6 +81,7 @@ def read_jpeg(data: bytes, units: Unit | None) -> Iterator[Frame]:
     return iter([replace(frame, load_picture=partial(_picture, data))])
 
 
+@quiet_decoders()
 def _picture(data: bytes) -> Rgb | None:
     try:
         return next(pictures.read_picture(data, None)).picture

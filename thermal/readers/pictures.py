@@ -1,9 +1,7 @@
 """Pictures as people save them, and the single-channel images that hold numbers instead."""
 
 import io
-import logging
 import struct
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -25,17 +23,11 @@ _UNDECODED = (
 )
 
 
-# A huge picture, or one with odd metadata, is reported once, by us.
-logging.getLogger("PIL").addHandler(logging.NullHandler())
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.\w+ImagePlugin")
-
-
 def open_image(data: bytes) -> Image.Image:
     """With its size checked, and no pixel decoded yet."""
     try:
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+    except Image.DecompressionBombError:
         raise UnreadableError(f"it is past the limit of {MAX_PIXELS:,} pixels. Save it smaller.") from None
     except Image.UnidentifiedImageError:
         raise UnreadableError(

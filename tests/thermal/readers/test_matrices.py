@@ -1,5 +1,4 @@
 import io
-import re
 
 import numpy as np
 import pytest
@@ -71,20 +70,17 @@ def test_numbers_are_parsed_as_python_parses_them(numbers, separator):
     np.testing.assert_allclose(values, [float(cell) for cell in cells] * 2, rtol=2e-6, atol=1e-6)
 
 
-@pytest.mark.parametrize(
-    "row", [b"11 22 33 44", b"11 22  33 44", b"1 -2 3 -4", b"12 -3 45 -6", b"1 222 33 44"]
-)
-def test_cells_of_nearly_one_width_are_not_taken_for_evenly_spaced(row):
-    assert parse_rows([row], b" ", 4)[0].tolist() == [float(cell) for cell in row.split()]
+@pytest.mark.parametrize("cell", [b"[2]", b"true", b"{}", b"1_0", b"0x1", b"2]"])
+def test_what_only_a_programming_language_takes_is_no_number(cell):
+    with pytest.raises(UnreadableError, match="row 1, column 2"):
+        parse_rows([b"1,%b,3" % cell], b",", 3)
 
 
 @settings(derandomize=True, deadline=None, max_examples=1000, database=None)
 @given(st.text("0123456789.+-eEx", min_size=1, max_size=7))
 def test_a_cell_never_gives_a_number_that_python_refuses(cell):
     try:
-        expected = float(
-            re.sub(r"(?<=[eE])([-+]?)(?=\.?\d)(\d*)\.0*$", r"\g<1>0\2", cell)
-        )  # We take 1e2.0 for 1e2.
+        expected = float(cell)
     except ValueError:
         expected = np.nan
     try:

@@ -2,7 +2,6 @@
 
 import io
 import re
-import warnings
 import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,12 +10,10 @@ from typing import Any
 from ....support.errors import UnrelatedFileError
 from ...units import Unit
 from ..frame import MIN_SIDE, Frame, check_bytes, check_size
+from ..quiet import quietly_decoded
 from .matrix import read_lines
 
 MAGIC = b"PK\x03\x04"
-
-# Its warnings are about styles and extensions, which do not touch the values.
-warnings.filterwarnings("ignore", module="openpyxl")
 
 
 def read_workbook(data: bytes, units: Unit | None) -> Iterator[Frame]:
@@ -39,6 +36,10 @@ def read_workbook(data: bytes, units: Unit | None) -> Iterator[Frame]:
 
 def sheets(data: bytes) -> Iterator[list[list[str]]]:
     """The cells of each visible sheet, as text."""
+    return quietly_decoded(_sheets(data))
+
+
+def _sheets(data: bytes) -> Iterator[list[list[str]]]:
     from openpyxl import load_workbook
 
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
