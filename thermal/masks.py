@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Mask = NDArray[np.bool_]
+Box = tuple[slice, slice]
+"""A rectangle's rows and columns."""
 
 
 def window(radius: int) -> NDArray[np.uint8]:
@@ -41,7 +43,7 @@ def hull(mask: Mask) -> Mask:
     return shape.view(bool)
 
 
-def bounds(mask: Mask) -> tuple[slice, slice]:
+def bounds(mask: Mask) -> Box:
     left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
     return slice(top, top + height), slice(left, left + width)
 

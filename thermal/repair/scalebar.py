@@ -1,19 +1,43 @@
 """Find a scale bar: a straight strip that runs through the palette, the same from side to side."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ..masks import Box, Mask
 from ..recipe import Levels
 
 _ROWS = 96
+"""The picture is thinned to about this many rows, so that a bar rises by a few levels in each."""
 _SHORTEST = 0.2
-"""Of the picture's height, for an upright bar."""
+"""The least share of the picture's height that an upright bar takes."""
+_FEWEST_ROWS, _FEWEST_COLUMNS = 8, 16
+"""In pixels: a shorter bar cannot be told from chance, and a narrower picture has no room for one."""
 _STEP = 30
-"""A change of more levels than this between neighbours is an edge."""
+"""In levels: a larger change between neighbours is an edge."""
+_EDGE_REACH = 2
+"""In pixels: how far inside its side a bar is free of the outline's colour."""
+_ALONG_EDGE, _STEADY = 70, 75
+"""In percent of a bar's rows: those beside an edge, and those that rise. The scene or a tick hides others."""
+_TRIES = 8
+"""How many columns are followed up. A bar's own come first."""
+_RISE = (-6, 1.5 * _STEP)
+"""In levels a row: a bar falls by no more than noise, and rises by no more than a stepped palette does."""
+_LEAST_RANGE = 190
+"""In levels: a bar shows most of its palette, though compression wears both ends."""
+_AT_END = 2
+"""In levels: this near its extreme, a ramp has ended."""
+_SAME_RAMP, _SAME_RAMP_INSIDE = 12, 5
+"""In levels, on average: how far a bar's outer columns are from its ramp, and how far its inner ones."""
+_NARROWEST, _WIDEST = 3, 0.25
+"""In pixels, and as a share of the picture's width. A wider ramp is a gradient in the scene."""
+_OUTLINE, _OUTLINE_SHARE = 2, 1 / 200
+"""In pixels, plus a share of the picture's side: the room for a bar's outline and its ringing."""
 
 
-def find_scale_bar(levels: Levels) -> tuple[slice, slice] | None:
+def find_scale_bar(levels: Levels) -> Box | None:
     """The bar's rows and columns, with room for an outline."""
     if upright := _upright_bar(levels):
         return upright
@@ -21,64 +45,72 @@ def find_scale_bar(levels: Levels) -> tuple[slice, slice] | None:
     return (lying[1], lying[0]) if lying else None
 
 
-def _upright_bar(levels: Levels) -> tuple[slice, slice] | None:
+def _upright_bar(levels: Levels) -> Box | None:
     step = max(1, len(levels) // _ROWS)
     coarse = np.ascontiguousarray(levels[::step])
-    length = round(_SHORTEST * len(coarse))
-    if length < 8 or coarse.shape[1] < 16:
-        return None
-
-    def share(mask: NDArray[np.bool_]) -> NDArray[np.uint8]:
-        """In percent, of the `length` rows around each pixel."""
-        return np.asarray(cv2.blur(mask.view(np.uint8) * np.uint8(100), (1, length)), dtype=np.uint8)
-
-    # Cheaply first: where does a steady slope run beside a long straight edge?
-    edge = cv2.absdiff(coarse[2:, 2:], coarse[2:, :-2]) > _STEP
-    beside_edge = cv2.dilate(share(edge), np.ones((1, 5), np.uint8)) >= 70
-    if not beside_edge.any():
-        return None
-    slope = coarse[2:, 1:-1] - coarse[:-2, 1:-1]  # Wraps round, so a fall is a large number.
-    steady = np.maximum(share(slope - np.uint8(2) < 2 * _STEP), share(~slope - np.uint8(1) < 2 * _STEP)) >= 75
-    likely = beside_edge & steady
-    counts = likely.sum(axis=0)
-    for column in np.argsort(-counts, kind="stable")[: min(8, np.count_nonzero(counts))]:
-        rows = np.flatnonzero(likely[:, column])
-        if bar := _bar_through(coarse, int(rows[len(rows) // 2]) + 1, int(column) + 1):
-            (top, bottom), (left, right) = bar
-            pad = 2 + max(levels.shape) // 200
+    for row, column in likely_points(coarse):
+        if (rows := ramp_through(coarse[:, column], row)) and (
+            columns := strip_through(coarse[rows], column)
+        ):
+            pad = _OUTLINE + int(max(levels.shape) * _OUTLINE_SHARE)
             return (
-                slice(max(0, (top - 1) * step - pad), (bottom + 1) * step + pad),
-                slice(max(0, left - pad), right + pad),
+                slice(max(0, (rows.start - 1) * step - pad), (rows.stop + 1) * step + pad),
+                slice(max(0, columns.start - pad), columns.stop + pad),
             )
     return None
 
 
-def _bar_through(levels: Levels, row: int, column: int) -> tuple[tuple[int, int], tuple[int, int]] | None:
-    ramp = cv2.medianBlur(np.ascontiguousarray(levels[:, column : column + 1]), 3).ravel().astype(int)
-    if ramp[min(row + 4, len(ramp) - 1)] < ramp[max(row - 4, 0)]:
+def likely_points(levels: Levels) -> Iterator[tuple[int, int]]:
+    """Rows and columns where a steady slope runs beside a long straight edge, likeliest first."""
+    length = round(_SHORTEST * len(levels))
+    if length < _FEWEST_ROWS or levels.shape[1] < _FEWEST_COLUMNS:
+        return
+
+    def share(mask: Mask) -> NDArray[np.uint8]:
+        """In percent, of the `length` rows around each pixel."""
+        return np.asarray(cv2.blur(mask.view(np.uint8) * np.uint8(100), (1, length)), dtype=np.uint8)
+
+    edge = cv2.absdiff(levels[2:, 2:], levels[2:, :-2]) > _STEP
+    beside_edge = cv2.dilate(share(edge), np.ones((1, 2 * _EDGE_REACH + 1), np.uint8)) >= _ALONG_EDGE
+    if not beside_edge.any():
+        return
+    slope = levels[2:, 1:-1] - levels[:-2, 1:-1]  # Wraps round, so a fall is a large number.
+    rising, falling = slope - np.uint8(2) < 2 * _STEP, ~slope - np.uint8(1) < 2 * _STEP
+    likely = beside_edge & (np.maximum(share(rising), share(falling)) >= _STEADY)
+    counts = likely.sum(axis=0)
+    for column in np.argsort(-counts, kind="stable")[: min(_TRIES, np.count_nonzero(counts))]:
+        rows = np.flatnonzero(likely[:, column])
+        yield int(rows[len(rows) // 2]) + 1, int(column) + 1
+
+
+def ramp_through(column: Levels, row: int) -> slice | None:
+    """The rows around `row` over which a column runs through the palette, either way."""
+    ramp = cv2.medianBlur(np.ascontiguousarray(column[:, None]), 3).ravel().astype(int)
+    reach = _FEWEST_ROWS // 2
+    if ramp[min(row + reach, len(ramp) - 1)] < ramp[max(row - reach, 0)]:
         ramp = 255 - ramp
     change = np.diff(ramp)
-    top, bottom = _run_through((change >= -6) & (change <= 1.5 * _STEP), min(row, len(change) - 1))
+    run = _run_through((change >= _RISE[0]) & (change <= _RISE[1]), min(row, len(change) - 1))
+    values = ramp[run.start : run.stop + 1]
+    if np.ptp(values) < _LEAST_RANGE:
+        return None
     # The ramp may run on into a flat background of its own end's colour.
-    values = ramp[top : bottom + 1]
-    if np.ptp(values) < 190:
-        return None
-    top, bottom = (
-        top + int(np.flatnonzero(values <= values.min() + 2)[-1]),
-        top + int(np.flatnonzero(values >= values.max() - 2)[0]) + 1,
-    )
-    if bottom - top < _SHORTEST * len(levels):
-        return None
-    gaps = np.abs(levels[top:bottom].astype(np.int16) - levels[top:bottom, column : column + 1]).mean(axis=0)
-    left, right = _run_through(gaps < 12, column)
-    ends_sharply = [
-        not len(side) or side.max() > _STEP for side in (gaps[max(0, left - 3) : left], gaps[right:][:3])
-    ]
-    narrow = 3 <= right - left <= 0.25 * levels.shape[1] and np.sort(gaps[left:right])[2] < 5
-    return ((top, bottom), (left, right)) if narrow and all(ends_sharply) else None
+    top = run.start + int(np.flatnonzero(values <= values.min() + _AT_END)[-1])
+    bottom = run.start + int(np.flatnonzero(values >= values.max() - _AT_END)[0]) + 1
+    return slice(top, bottom) if bottom - top >= _SHORTEST * len(column) else None
 
 
-def _run_through(true: NDArray[np.bool_], at: int) -> tuple[int, int]:
-    """The start and the end of the run of true values that holds `at`."""
+def strip_through(rows: Levels, column: int) -> slice | None:
+    """The columns that repeat `column`, if they make a narrow strip with two sharp sides."""
+    gaps = np.abs(rows.astype(np.int16) - rows[:, column : column + 1]).mean(axis=0)
+    strip, beyond = _run_through(gaps < _SAME_RAMP, column), _EDGE_REACH + 1
+    sides = gaps[max(0, strip.start - beyond) : strip.start], gaps[strip.stop :][:beyond]
+    narrow = _NARROWEST <= strip.stop - strip.start <= _WIDEST * rows.shape[1]
+    even = narrow and np.sort(gaps[strip])[_NARROWEST - 1] < _SAME_RAMP_INSIDE
+    return strip if even and all(not len(side) or side.max() > _STEP for side in sides) else None
+
+
+def _run_through(true: Mask, at: int) -> slice:
+    """The run of true values that holds `at`."""
     before, after = np.flatnonzero(~true[:at]), np.flatnonzero(~true[at:])
-    return int(before[-1]) + 1 if before.size else 0, at + int(after[0]) if after.size else len(true)
+    return slice(int(before[-1]) + 1 if before.size else 0, at + int(after[0]) if after.size else len(true))
