@@ -4,7 +4,7 @@ import hashlib
 import os
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..support.errors import PaletteAuditError, brief
+from ..thermal.recipe import Recipe
+from ..thermal.resizing.filters import Pixels
+from .attention import over_the_frame
 from .metadata import Metadata
 from .runtime import Device, device_of, open_session
 
@@ -27,6 +30,12 @@ class Prediction:
     """Of the positive class."""
     attention: NDArray[np.float32] | None
     """Grad-CAM for the positive class, 0 to 1, at the size of the last feature map."""
+
+    def over(self, recipe: Recipe, shape: tuple[int, ...]) -> Self:
+        """With its attention on the whole frame, of which the network may have seen a crop."""
+        if self.attention is None:
+            return self
+        return replace(self, attention=over_the_frame(self.attention, recipe, (shape[0], shape[1])))
 
 
 class Model:
@@ -48,10 +57,9 @@ class Model:
         self._asked_device = device
         inputs = [(each.name, each.type, list(each.shape[1:])) for each in self._session.get_inputs()]
         names = [each.name for each in self._session.get_outputs()]
-        if (
-            inputs != [("image", "tensor(uint8)", [3, *self.metadata.recipe.size])]
-            or "probabilities" not in names
-        ):
+        recipe = self.metadata.recipe
+        kind = "tensor(uint8)" if recipe.dtype == np.uint8 else "tensor(float)"
+        if inputs != [("image", kind, [3, *recipe.size])] or "probabilities" not in names:
             raise PaletteAuditError(f"The graph of {name} does not match its metadata. Export it again.")
         self._outputs = [name for name in ("probabilities", "attention") if name in names]
 
@@ -68,7 +76,7 @@ class Model:
     def has_attention(self) -> bool:
         return "attention" in self._outputs
 
-    def predict(self, tensors: Sequence[NDArray[np.uint8]]) -> list[Prediction]:
+    def predict(self, tensors: Sequence[Pixels]) -> list[Prediction]:
         """For inputs as the recipe makes them."""
         # On a CPU one image at a time stays in the cache; a GPU wants them together.
         batches = [tensors] if self.device == "cuda" and tensors else [[tensor] for tensor in tensors]

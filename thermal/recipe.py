@@ -3,15 +3,17 @@
 import math
 from typing import Self
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from ..support.errors import PaletteAuditError
 from .background import background_mask
 from .fill import fill
 from .palettes.tables import Palette
+from .resizing.filters import FILTERS, OURS, Pixels, Size
+from .resizing.fit import Fit, Placement
 
 Levels = NDArray[np.uint8]
 """Positions along a palette, `[rows, columns]`."""
@@ -57,31 +59,46 @@ class Scaling(BaseModel):
 
 
 class Recipe(BaseModel):
-    """Scaling, palette and size: all that stands between temperatures and the network."""
+    """Scaling, palette, size and resizing: all that stands between temperatures and the network."""
 
     model_config = ConfigDict(frozen=True)
 
     palette: Palette
     scaling: Scaling = Scaling()
-    size: tuple[int, int] = (224, 224)
+    size: Size = (224, 224)
     """Rows and columns of the network's input."""
+    resize: str = OURS
+    """The name of the filter."""
+    fit: Fit = Fit()
 
-    def tensor(self, levels: Levels, palette: Palette | None = None) -> NDArray[np.uint8]:
+    @model_validator(mode="after")
+    def _can_resize(self) -> Self:
+        if self.resize not in FILTERS:
+            raise ValueError("the resize filter is unknown")
+        return self
+
+    @property
+    def dtype(self) -> np.dtype:
+        """That of the network's input: float32 where the filter does not round, and else uint8."""
+        return np.dtype(FILTERS[self.resize].dtype)
+
+    def tensor(self, levels: Levels, palette: Palette | None = None) -> Pixels:
         """The network's input, `[3, rows, columns]`: painted in our palette or another, then resized."""
         palette = palette or self.palette
         if palette.raw[::3] == palette.raw[1::3] == palette.raw[2::3]:  # One channel is half the work.
-            grey = self._resized(Image.fromarray(levels).point(palette.raw[::3]))
-            return np.stack([grey] * 3)
-        return self.as_is(_painted(levels, palette))
+            return np.stack([self._resized(cv2.LUT(levels, palette.colours[:, 0]))] * 3)
+        return self.as_is(paint(levels, palette))
 
-    def as_is(self, picture: Rgb | Image.Image) -> NDArray[np.uint8]:
+    def as_is(self, picture: Rgb) -> Pixels:
         """The network's input from a picture that is only resized."""
-        image = picture if isinstance(picture, Image.Image) else Image.fromarray(picture)
-        return self._resized(image).transpose(2, 0, 1)
+        return self._resized(picture).transpose(2, 0, 1)
 
-    def _resized(self, image: Image.Image) -> NDArray[np.uint8]:
-        # Pillow's bilinear antialiases and OpenCV's does not, which is enough to change predictions.
-        return np.asarray(image.resize((self.size[1], self.size[0]), Image.Resampling.BILINEAR))
+    def placement(self, shape: Size) -> Placement:
+        """Where a picture of that shape lies in the network's input."""
+        return self.fit.placement(shape, self.size, FILTERS[self.resize].library)
+
+    def _resized(self, picture: NDArray) -> Pixels:
+        return self.placement(picture.shape[:2]).apply(picture, FILTERS[self.resize])
 
 
 def scale(values: NDArray[np.number], subject: NDArray[np.bool_] | None, span: Range) -> Levels:
@@ -101,7 +118,7 @@ def scale(values: NDArray[np.number], subject: NDArray[np.bool_] | None, span: R
 
 def paint(levels: Levels, palette: Palette) -> Rgb:
     """The picture of `levels` at their own size."""
-    return np.asarray(_painted(levels, palette))
+    return np.asarray(cv2.applyColorMap(levels, palette.colours[:, None]), np.uint8)
 
 
 def parse_range(text: str) -> Range:
@@ -113,9 +130,3 @@ def parse_range(text: str) -> Range:
     if not -273.15 <= low < high <= 5000 or high - low < 0.01:
         raise PaletteAuditError(f"{text!r} is not a range. Give LO:HI in °C with LO below HI, as in 20:36.")
     return low, high
-
-
-def _painted(levels: Levels, palette: Palette) -> Image.Image:
-    image = Image.fromarray(levels)
-    image.putpalette(palette.raw)
-    return image.convert("RGB")

@@ -109,8 +109,9 @@ class Guard:
         distinct: dict[str, Palette] = {}
         for palette in palettes:
             distinct.setdefault(palette.name, palette)
-        tensors = [self.model.metadata.recipe.tensor(levels, palette) for palette in distinct.values()]
-        return dict(zip(distinct, self.model.predict(tensors), strict=True))
+        recipe = self.model.metadata.recipe
+        given = self.model.predict([recipe.tensor(levels, palette) for palette in distinct.values()])
+        return {name: each.over(recipe, levels.shape) for name, each in zip(distinct, given, strict=True)}
 
     def unreadable(self, path: str, error: Exception, frame: int | None = None) -> Examination:
         result = Result(

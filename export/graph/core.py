@@ -10,9 +10,10 @@ from scipy.special import expit, softmax
 
 from ...models.convention import Convention
 from ...models.runtime import open_session
+from ...thermal.resizing.filters import Pixels
 from .edit import Wiring, copy_of, declare, dtype_of, shape_of
 
-Tensors = Sequence[NDArray[np.uint8]]
+Tensors = Sequence[Pixels]
 """Inputs as the recipe makes them."""
 
 
@@ -24,6 +25,8 @@ class Core:
     size: tuple[int, int]
     width: int = 2
     """The numbers that it gives for an image. A single one is for the second class."""
+    pixels: np.dtype = np.dtype(np.uint8)  # noqa: RUF009
+    """The type of the recipe's tensors, and so of our input."""
 
     @property
     def batch(self) -> int | None:
@@ -43,7 +46,7 @@ class Core:
         dtype = dtype_of(declared)
         return {declared.name: np.ascontiguousarray(values if dtype.kind == "f" else values.round(), dtype)}
 
-    def feed_one(self, tensor: NDArray[np.uint8]) -> dict[str, NDArray]:
+    def feed_one(self, tensor: Pixels) -> dict[str, NDArray]:
         return self.feed([tensor] * (self.batch or 1))
 
     def scores(self, tensors: Tensors) -> NDArray[np.float64]:

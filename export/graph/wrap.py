@@ -42,8 +42,8 @@ class _Builder:
 
 
 def wrap(core: Core) -> onnx.ModelProto:
-    """uint8 `image` in; `probabilities` out, and `attention` where it can be exact."""
-    model, batch, size = copy_of(core.proto), core.batch, core.size
+    """`image` in; `probabilities` out, and `attention` where it can be exact."""
+    model, batch = copy_of(core.proto), core.batch
     graph = model.graph
     rename(graph, {name: f"{_OURS}their_{name}" for name in ("image", *_OUTPUT_SHAPES)})
     head, add = pooled_head(model), _Builder(graph)
@@ -56,9 +56,9 @@ def wrap(core: Core) -> onnx.ModelProto:
 
     replace_all(graph.node, add.nodes)
     del graph.value_info[:]
-    _declare_ends(graph, batch or "N", size, outputs)
+    _declare_ends(graph, batch or "N", core, outputs)
     if batch:
-        _one_at_a_time(graph, batch, size, outputs)
+        _one_at_a_time(graph, batch, core, outputs)
     graph.input[0].type.denotation = "IMAGE"
     return model
 
@@ -90,26 +90,27 @@ def _attention(add: _Builder, head: PooledHead) -> None:
     add("Div", raised, add("Add", add("GlobalMaxPool", raised), np.float32(1e-7)), out="attention")
 
 
-def _declare_ends(graph: onnx.GraphProto, batch: int | str, size: tuple[int, int], outputs: dict) -> None:
+def _declare_ends(graph: onnx.GraphProto, batch: int | str, core: Core, outputs: dict) -> None:
     declared = (helper.make_tensor_value_info(n, TensorProto.FLOAT, [batch, *s]) for n, s in outputs.items())
-    replace_all(graph.input, [helper.make_tensor_value_info("image", TensorProto.UINT8, [batch, 3, *size])])
+    pixels = helper.np_dtype_to_tensor_dtype(core.pixels)
+    replace_all(graph.input, [helper.make_tensor_value_info("image", pixels, [batch, 3, *core.size])])
     replace_all(graph.output, list(declared))
 
 
-def _one_at_a_time(graph: onnx.GraphProto, batch: int, size: tuple[int, int], outputs: dict) -> None:
+def _one_at_a_time(graph: onnx.GraphProto, batch: int, core: Core, outputs: dict) -> None:
     """Put a graph that takes exactly `batch` images in a loop, where each image fills a batch by itself."""
     body = onnx.GraphProto()
     body.CopyFrom(graph)
     graph.Clear()
     graph.name = body.name
-    _declare_ends(graph, "N", size, outputs)
+    _declare_ends(graph, "N", core, outputs)
 
     inside = {name: f"{_OURS}batch_{name}" for name in ("image", *outputs)}
     rename(body, inside)
     add, whole = _Builder(body, list(body.node)), len(body.node)
     body.input[0].name = f"{_OURS}one_image"
-    declare(body.input[0], [3, *size])
-    alone = add("Reshape", body.input[0].name, np.array([1, 3, *size], np.int64))
+    declare(body.input[0], [3, *core.size])
+    alone = add("Reshape", body.input[0].name, np.array([1, 3, *core.size], np.int64))
     add("Concat", *[alone] * batch, out=inside["image"], axis=0)
     add.nodes = add.nodes[whole:] + add.nodes[:whole]
     for value, shape in zip(body.output, outputs.values(), strict=True):
