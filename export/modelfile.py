@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..audit.guard.trials import repair_cost
 from ..models.metadata import Metadata
 from ..models.model import Model
+from ..models.seal import sealed
 from ..support.atomic import write_atomically
 from ..support.errors import PaletteAuditError
 from ..support.parallel import threads_unless
@@ -80,5 +81,4 @@ def _loaded(core: Core, metadata: Metadata, path: Path) -> tuple[onnx.ModelProto
 def _serialised(graph: onnx.ModelProto, metadata: Metadata) -> bytes:
     """Properties that an adopted model came with, such as its licence, are kept."""
     theirs = {entry.key: entry.value for entry in graph.metadata_props}
-    onnx.helper.set_model_props(graph, theirs | metadata.properties())
-    return graph.SerializeToString()
+    return sealed(graph, theirs | metadata.properties())

@@ -12,6 +12,7 @@ from ..models.model import Model
 from ..models.networks import to_onnx
 from ..support.errors import PaletteAuditError
 from ..support.parallel import Progress, quietly
+from ..thermal.profile.scene import Scene
 from ..thermal.recipe import Levels
 from .graph.core import Core
 from .modelfile import Int8, checked_tensors, file_digest, write_model
@@ -57,7 +58,11 @@ def export_checkpoint(
     checkpoint: Checkpoint, digest: str | None, frames: list[Levels], path: Path, int8: Int8 | None = None
 ) -> None:
     network, size = checkpoint.network, checkpoint.metadata.recipe.size
-    metadata = checkpoint.metadata.model_copy(update={"source_digest": digest})
+    known = checkpoint.metadata.training_frames
+    if known and not known.sketches:  # A run of format 1 has none, but it kept frames to make them from.
+        masked = checkpoint.metadata.recipe.scaling.masked
+        known = known.with_sketches([Scene(levels, masked) for levels in frames])
+    metadata = checkpoint.metadata.model_copy(update={"source_digest": digest, "training_frames": known})
     core = Core(onnx.load_from_string(to_onnx(network.core, size)), network.convention, size)
     with torch.no_grad():
         expected = network(torch.from_numpy(np.stack(checked_tensors(frames, metadata)))).softmax(dim=1)

@@ -1,6 +1,7 @@
 """A training run on disk: its checkpoints, and the sample of frames that export checks them on."""
 
 import io
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -37,6 +38,9 @@ class Checkpoint:
         content = read_tensors(path)
         if not isinstance(content, dict) or KEY not in content:
             raise PaletteAuditError(f"{path} was not written by train-palette. Move it out of the run.")
+        with zipfile.ZipFile(path) as archive:  # torch does not check the sums that it stores.
+            if archive.testzip():
+                raise PaletteAuditError(f"{path} is damaged. Copy the run again.")
         metadata = Metadata.from_properties(content, str(path))
         network = build(metadata.arch, RANDOM, Convention.model_validate_json(content[CONVENTION]))
         network.core.load_state_dict(content["state_dict"])

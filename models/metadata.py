@@ -1,11 +1,8 @@
 """What travels with the weights, in a checkpoint and in a model file."""
 
-import hashlib
 import json
-import secrets
 import shlex
-from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from statistics import fmean
 from typing import Literal, Self
 
@@ -14,8 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from ..support.errors import PaletteAuditError
 from ..thermal.palettes import PAPER_PALETTES
 from ..thermal.profile.reference import Profile
-from ..thermal.profile.scene import Scene
-from ..thermal.recipe import Levels, Recipe
+from ..thermal.recipe import Recipe
+from .fingerprints import Fingerprints
 
 FORMAT = 1
 KEY = "palette_audit"
@@ -34,27 +31,6 @@ class CrossValidation(_Frozen):
     auroc: float
     auroc_sd: float
     cross_palette: dict[str, float]
-
-
-class Fingerprints(_Frozen):
-    """Salted digests of the training frames. They show that a frame was trained on, and nothing of it."""
-
-    salt: str
-    digests: tuple[str, ...] = Field(repr=False)
-    """Sorted."""
-    complete: bool = True
-    """False for an adopted model, of whose training frames we saw only the reference."""
-
-    @classmethod
-    def of(cls, scenes: Iterable[Scene], complete: bool = True) -> Self:
-        salt = secrets.token_hex(16)
-        digests = tuple(sorted({fingerprint(scene.levels, salt) for scene in scenes}))
-        return cls(salt=salt, digests=digests, complete=complete)
-
-    def holds(self, scene: Scene) -> bool:
-        digest = fingerprint(scene.levels, self.salt)
-        at = bisect_left(self.digests, digest)
-        return self.digests[at : at + 1] == (digest,)
 
 
 class RepairCost(_Frozen):
@@ -150,8 +126,3 @@ class Metadata(_Frozen):
             return cls.model_validate(fields)
         except (ValidationError, ValueError, KeyError, TypeError) as error:
             raise PaletteAuditError(f"The metadata of {file} is damaged. Export the model again.") from error
-
-
-def fingerprint(levels: Levels, salt: str) -> str:
-    """Of the levels, so that the same frame matches in any file format."""
-    return hashlib.sha256(f"{salt}{levels.shape}".encode() + levels.tobytes()).hexdigest()[:16]

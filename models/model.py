@@ -1,6 +1,5 @@
 """A model file, loaded and ready to predict."""
 
-import hashlib
 import os
 import threading
 from collections.abc import Sequence
@@ -18,6 +17,7 @@ from ..thermal.resizing.filters import Pixels
 from .attention import over_the_frame
 from .metadata import Metadata
 from .runtime import Device, device_of, open_session
+from .seal import SEAL, checked_digest
 
 DEMO_MODEL = Path(__file__).with_name("demo.onnx")
 
@@ -51,8 +51,10 @@ class Model:
                 f"{name} is not a whole ONNX model ({brief(error)}). Give a file that export-palette wrote."
             ) from error
         self.path = Path(name)
-        self.metadata = Metadata.from_properties(self._session.get_modelmeta().custom_metadata_map, name)
-        self.digest = hashlib.sha256(content).hexdigest()
+        properties = self._session.get_modelmeta().custom_metadata_map
+        self.metadata = Metadata.from_properties(properties, name)
+        self.digest = checked_digest(content, properties.get(SEAL), name)
+        self.sealed = SEAL in properties
         self.device = device_of(self._session)
         self._asked_device = device
         inputs = [(each.name, each.type, list(each.shape[1:])) for each in self._session.get_inputs()]

@@ -1,6 +1,6 @@
 """Checks on a study's data, before anything is fitted to it."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,9 +9,9 @@ from sklearn.metrics import roc_auc_score
 
 from ..audit.guard.examples import Example
 from ..audit.statistics.estimates import gives_label_away
-from ..models.metadata import fingerprint
 from ..support.errors import PaletteAuditError
 from ..thermal.profile.reference import Profile
+from ..thermal.profile.sketch import copies_among, sketches_of
 from ..thermal.recipe import Scaling
 
 _TELLING_AUROC = 0.8
@@ -19,10 +19,9 @@ _TELLING_AUROC = 0.8
 
 def refuse_duplicates(examples: Sequence[Example]) -> None:
     """The same frame under two subjects leaks between folds; in two classes, one of its labels is wrong."""
-    twins = defaultdict(list)
-    for example in examples:
-        twins[fingerprint(example.scene.levels, "")].append(example)
-    clashes = [same for same in twins.values() if len({(e.entry.subject, e.entry.label) for e in same}) > 1]
+    sketches = [sketches_of(example.scene.levels, example.scene.masked) for example in examples]
+    twins = [[examples[number] for number in same] for same in copies_among(sketches)]
+    clashes = [same for same in twins if len({(e.entry.subject, e.entry.label) for e in same}) > 1]
     if clashes:
         where = "in both classes" if any(len({e.entry.label for e in same}) > 1 for same in clashes) else ""
         groups = "; ".join(" = ".join(example.name for example in same) for same in clashes[:20])

@@ -15,7 +15,8 @@ from ..audit.guard.examples import Example, choose_scaling, read_examples
 from ..audit.output import versions
 from ..models.checkpoint import Checkpoint, save_frames
 from ..models.convention import Convention
-from ..models.metadata import CrossValidation, Fingerprints, Metadata, fingerprint
+from ..models.fingerprints import Fingerprints, fingerprint
+from ..models.metadata import CrossValidation, Metadata
 from ..models.networks import PRETRAINED, RANDOM, arch_name
 from ..models.runtime import Device
 from ..support.atomic import write_atomically
@@ -98,7 +99,7 @@ def train(
             "classes": classes,
             "positive": positive,
             "profile": profile,
-            "training_frames": Fingerprints.of(example.scene for example in examples),
+            "training_frames": Fingerprints.of((e.scene for e in examples), subjects=subjects.tolist()),
         }
         _fit_grid(job, cells, of_the_data, len(set(subjects)), Execution(executor, progress))
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-import onnx
 import pytest
 import yaml
 from commands import assert_refused
 from exports import exported, plain_phantoms, run, run_without_torch
 from junitparser import Error, Failure, JUnitXml, Skipped
+from model_files import edited
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
@@ -154,17 +154,6 @@ def test_a_model_worse_than_its_baseline_fails(made, gate):
     better = gate(made.mixed, made.held_out, "--baseline", made.shuffled)
     assert better.returncode == 0
     assert better.checks["baseline: AUROC drop"]["value"] < -0.2
-
-
-def edited(model, path, change):
-    """A copy whose properties, with ours parsed, went through `change`."""
-    proto = onnx.load(model)
-    properties = {entry.key: entry.value for entry in proto.metadata_props}
-    ours = json.loads(properties["palette_audit"])
-    change(properties, ours)
-    onnx.helper.set_model_props(proto, properties | {"palette_audit": json.dumps(ours)})
-    onnx.save(proto, path)
-    return path
 
 
 def test_a_baseline_with_the_other_positive_class_is_compared_the_right_way_round(made, gate, tmp_path):

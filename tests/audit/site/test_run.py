@@ -8,9 +8,9 @@ import subprocess
 import sys
 
 import numpy as np
-import onnx
 import pytest
 from commands import assert_refused, command, path_of
+from model_files import edited
 from PIL import Image
 from scenes import draw
 from sklearn.metrics import roc_auc_score
@@ -163,12 +163,9 @@ def test_a_palette_that_goes_with_the_label_gets_a_warning(tmp_path, demo_model,
 
 @pytest.mark.parametrize("span", [None, (18, 38)])
 def test_frames_that_the_model_was_trained_on_get_a_warning(tmp_path, unseen, span):
-    def scaled(properties):
-        metadata = json.loads(properties["palette_audit"])
-        metadata["recipe"]["scaling"]["range"] = span
-        return properties | {"palette_audit": json.dumps(metadata)}
-
-    with_metadata(model := tmp_path / "model.onnx", scaled)
+    model = edited(
+        DEMO_MODEL, tmp_path / "m.onnx", lambda _, ours: ours["recipe"]["scaling"].update(range=span)
+    )
     notes = audit_site(save(tmp_path / "site", phantoms(1, SEED) + unseen[:2]), model).report.notes
     assert any("trained on 2 of these images" in note for note in notes)
 
@@ -179,20 +176,13 @@ def test_radiometric_files_are_judged_by_their_temperatures(real_data, demo_mode
     assert (report.site.radiometric.images, report.site.radiometric.other_palette) == (1, 1)
 
 
-def with_metadata(path, change):
-    model = onnx.load(DEMO_MODEL)
-    properties = {each.key: each.value for each in model.metadata_props}
-    onnx.helper.set_model_props(model, change(properties))
-    onnx.save(model, path)
-
-
 def test_bad_input_gets_one_line_and_status_2(tmp_path, unseen):
     site = save(tmp_path / "site", unseen[:2])
     (tmp_path / "empty").mkdir()
     (tmp_path / "labels.csv").write_text("path,label,subject\ngone.npy,healthy,a\n")
     (tmp_path / "cut.onnx").write_bytes(DEMO_MODEL.read_bytes()[:5000])
-    with_metadata(tmp_path / "bare.onnx", lambda properties: {})
-    with_metadata(tmp_path / "newer.onnx", lambda properties: {"palette_audit": '{"format": 99}'})
+    edited(DEMO_MODEL, tmp_path / "bare.onnx", lambda properties, _: properties.clear())
+    edited(DEMO_MODEL, tmp_path / "newer.onnx", lambda _, ours: ours.update(format=99))
     cases = {
         "nothing to audit": [],
         "missing": ["missing"],
