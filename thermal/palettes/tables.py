@@ -72,7 +72,12 @@ class Palette(BaseModel):
 @cache
 def built_in() -> tuple[Palette, ...]:
     """Every built-in table, cold to hot. A FLIR name has two, of which the first is the one we paint with."""
-    text = resources.files(str(__package__)).joinpath("palettes.toml").read_text(encoding="utf-8")
+    return _defined_in("palettes.toml")
+
+
+@cache
+def _defined_in(file: str) -> tuple[Palette, ...]:
+    text = resources.files(str(__package__)).joinpath(file).read_text(encoding="utf-8")
     palettes = []
     for name, tables in tomllib.loads(text).items():
         for table in [tables] if isinstance(tables, str) else tables:
@@ -101,10 +106,11 @@ def get_palette(name: str) -> Palette:
     key = _squash(_ALIASES.get(typed.lower(), typed))
     if key == "blackhot":
         return get_palette("white_hot").reversed()
-    for palette in built_in():
-        if _squash(palette.name) == key:
-            return palette
-    return _from_matplotlib(typed)
+    for file in ("palettes.toml", "options.toml"):
+        for palette in _defined_in(file):
+            if _squash(palette.name) == key:
+                return palette
+    return _from_catalogue(typed)
 
 
 def name_table(colours: ArrayLike, name: str) -> Palette:
@@ -123,12 +129,16 @@ def _squash(name: str) -> str:
     return re.sub(r"[ _-]", "", name.lower())
 
 
-def _from_matplotlib(name: str) -> Palette:
-    from matplotlib import colormaps
+def _from_catalogue(name: str) -> Palette:
+    """The `cmap` package has matplotlib's tables under their names, and hundreds more."""
+    from cmap import Colormap
 
-    for known in colormaps:
+    catalogue = Colormap.catalog()
+    # Of two spellings of one name, the longer is matplotlib's.
+    for known in sorted(catalogue.short_keys(), key=len, reverse=True):
         if _squash(known) == _squash(name):
-            colours = colormaps[known](np.linspace(0, 1, 256), bytes=True)[:, :3]
-            return Palette.from_colours(known, colours)
+            colours = Colormap(catalogue.resolve(known))
+            table = colours(np.linspace(0, 1, 256), N=max(256, len(colours.color_stops)), bytes=True)
+            return Palette.from_colours(known, table[:, :3])
     names = ", ".join(dict.fromkeys([*PAPER_PALETTES, "black_hot", *(p.name for p in built_in())]))
     raise PaletteAuditError(f"There is no palette {name!r}. Use a matplotlib name or one of {names}.")

@@ -47,8 +47,15 @@ def test_a_reversed_palette_has_the_same_colours_backwards(name):
     assert backward.reversed() == forward
 
 
-def test_any_matplotlib_name_works():
-    assert gap(get_palette("Copper"), colormaps["copper"](np.arange(256), bytes=True)[:, :3]) == 0
+def test_any_matplotlib_name_gives_its_table_under_its_name_and_says_nothing(caplog):
+    assert get_palette("Copper").name == "copper"
+    for name in colormaps:
+        if name not in (*NAMES, "gray", "grey") and not name.endswith("_r"):
+            assert gap(get_palette(name), colormaps[name](np.linspace(0, 1, 256), bytes=True)[:, :3]) == 0, (
+                name
+            )
+            assert get_palette(name).name == name
+    assert not caplog.records
 
 
 def test_an_unknown_name_lists_the_known_ones():
