@@ -58,8 +58,15 @@ def camera_frames(half=None):
     return [read(DATA / "cameras" / row["file"]).celsius for row in rows]
 
 
+def colormap(palette):
+    """From a name, or from rows of RGB."""
+    return (
+        _named(palette) if isinstance(palette, str) else ListedColormap((palette + 0.5).clip(max=255) / 255)
+    )
+
+
 @cache
-def colormap(name):
+def _named(name):
     """The reference table where the test data has one (`flir_iron.full`), else matplotlib's, else ours."""
     table = DATA / "palettes" / f"{name}.csv"
     if table.exists():
