@@ -15,24 +15,44 @@ from ..thermal.readers import Frame, Source
 from ..thermal.recipe import Range, Scaling, paint
 from ..thermal.repair.identify import Identification
 from ..thermal.site import Site, load_palette
-from ..thermal.units import parse_unit
 from .guard.examine import Guard
 from .guard.repairer import Repairer
 from .guard.result import Result
 from .guard.wording import why_withheld
 
 
-def read(source: Source, units: str | None = None) -> Frame:
-    """The temperatures or the picture of a file with one frame. For a sequence, use `read_frames`."""
-    frame = readers.read(source, parse_unit(units) if units else None)
-    if frame.index is not None:
-        raise PaletteAuditError("This file is a sequence of frames. Take each in turn from read_frames().")
-    return frame
+def read(source: Source, units: str | None = None, shape: str | None = None) -> Frame:
+    """The temperatures or the picture of a file with one frame. For a sequence, use `read_frames`.
+
+    Args:
+        source: A path, a file's bytes, an array or a Pillow image.
+        units: The unit of numbers that state none: `C`, `F`, `K`, or one count's step, as in `0.01K`.
+        shape: `ROWSxCOLUMNS`, for a frame that is stored as one line.
+
+    Example:
+        >>> read(np.arange(240, 336).reshape(8, 12), units="0.1C").celsius.max().item()
+        33.5
+    """
+    return _frame(source, Site.parse(units=units, shape=shape))
 
 
-def read_frames(source: Source, units: str | None = None) -> Iterator[Frame]:
-    """Each frame of a file in turn."""
-    return readers.read_frames(source, parse_unit(units) if units else None)
+def read_frames(source: Source, units: str | None = None, shape: str | None = None) -> Iterator[Frame]:
+    """Each frame of a file in turn.
+
+    A frame that cannot be read keeps its place, and those after it follow. Its `error` says why, asking for
+    its pixels raises that error, and `guard` calls it `unreadable`. A file with no frame at all raises.
+
+    Args:
+        source: A path, a file's bytes, an array or a Pillow image.
+        units: The unit of numbers that state none: `C`, `F`, `K`, or one count's step, as in `0.01K`.
+        shape: `ROWSxCOLUMNS`, for a log that holds one frame a line.
+
+    Example:
+        >>> warm = np.linspace(24, 33, 96).reshape(8, 12)
+        >>> [frame.index for frame in read_frames(np.stack([warm, warm * 0, warm])) if not frame.error]
+        [0, 2]
+    """
+    return Site.parse(units=units, shape=shape).frames(source)
 
 
 def render(
@@ -79,4 +99,9 @@ def guard(source: Source | Frame, model: Model | None = None, *, site: Site | No
 
 
 def _frame(source: Source | Frame, site: Site | None = None) -> Frame:
-    return source if isinstance(source, Frame) else read(source, site and site.units and site.units.name)
+    if isinstance(source, Frame):
+        return source
+    frame = readers.read(source, site and site.units, site and site.shape)
+    if frame.index is not None:
+        raise PaletteAuditError("This file is a sequence of frames. Take each in turn from read_frames().")
+    return frame

@@ -24,6 +24,7 @@ def serve_palette(
     site_palette: shared.SitePalette = None,
     site_range: shared.SiteRange = None,
     units: shared.Units = None,
+    shape: shared.Shape = None,
     device: shared.Device = "auto",
     workers: Annotated[
         int | None,
@@ -56,7 +57,10 @@ def serve_palette(
     warnings.simplefilter("ignore")
     # uvicorn passes the signal on once it has finished its requests, and that is a clean end.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(shared.ALL_WELL))
-    site, token = Site.parse(site_palette, site_range, units), os.environ.get(TOKEN_VARIABLE, "").strip()
+    site, token = (
+        Site.parse(site_palette, site_range, units, shape),
+        os.environ.get(TOKEN_VARIABLE, "").strip(),
+    )
     limits = Limits(max_upload * MB, timeout, queue, workers or usable_cores())
     with listen(host, port, beyond_loopback=bool(token) or allow_anonymous) as listener:
         service = Service.load(models, site=site, on_mismatch=on_mismatch, limits=limits, device=device)

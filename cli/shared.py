@@ -31,7 +31,14 @@ SiteRange = Annotated[
 ]
 Units = Annotated[
     str | None,
-    typer.Option(metavar="UNIT", help="Of files that state none: C, F, K, or as in 0.01K a count."),
+    typer.Option(
+        metavar="UNIT",
+        help="The unit of files that do not state one: C, F, K, or one count's step, as in 0.01K or 0.1C.",
+    ),
+]
+Shape = Annotated[
+    str | None,
+    typer.Option(metavar="ROWSxCOLUMNS", help="The size of a frame, for logs that hold one frame a line."),
 ]
 Labels = Annotated[
     Path | None, typer.Option(metavar="CSV", help="Columns path, label, subject, and optionally mask.")

@@ -67,6 +67,7 @@ def train_palette(
     site_palette: shared.SitePalette = None,
     site_range: shared.SiteRange = None,
     units: shared.Units = None,
+    shape: shared.Shape = None,
     device: shared.Device = "auto",
     cluster: shared.Cluster = None,
 ) -> int:
@@ -101,7 +102,7 @@ def train_palette(
         convention=parse_input(channels, normalize) if normalize else None,
         size=size,
     )
-    site = Site.parse(site_palette, site_range, units)
+    site = Site.parse(site_palette, site_range, units, shape)
     from ..train.fitting.finetune import keep_freed_memory
     from ..train.study import train
 

@@ -84,7 +84,7 @@ class _PickingGuard(Guard):
         def by(model: Model) -> Examination:
             return Guard(model, self.site).examine(frame, path)
 
-        if frame.celsius is not None or frame.picture is None:
+        if frame.error or frame.celsius is not None or frame.picture is None:
             return by(self.models[0])
         own = tuple(model.metadata.recipe.palette for model in self.models)
         seen = identify(frame.picture, own, self.site.palette).palette

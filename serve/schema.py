@@ -20,7 +20,10 @@ class SiteOptions(BaseModel):
 
     site_palette: _Option = Field(default=None, description="The name of the site's palette.")
     site_range: _Option = Field(default=None, description="LO:HI, the °C that its pictures are drawn over.")
-    units: _Option = Field(default=None, description="Of files that state none: C, F, K, or as in 0.01K.")
+    units: _Option = Field(
+        default=None, description="The unit of files that do not state one: C, F, K, or as in 0.01K or 0.1C."
+    )
+    shape: _Option = Field(default=None, description="ROWSxCOLUMNS, for logs that hold one frame a line.")
 
 
 class ImageQuery(SiteOptions):
@@ -56,7 +59,7 @@ class ImageAnswer(Result):
 
 
 class Answer(ImageAnswer):
-    """The result of a file's image. For a sequence, that of its first frame."""
+    """The result of a file's image. For a sequence, that of its first frame that could be read."""
 
     frames: list[ImageAnswer] | None = if_set("For a sequence, every frame's result.")
 

@@ -17,7 +17,7 @@ from ..support.errors import PaletteAuditError, UnreadableError
 from ..thermal.palettes import PAPER_PALETTES
 from ..thermal.palettes.tables import Palette, get_palette
 from ..thermal.phantoms import as_csv, phantoms
-from ..thermal.readers import Frame, Source, read_frames
+from ..thermal.readers import Frame, Source, parse_shape
 from ..thermal.recipe import Scaling, parse_range
 from ..thermal.simulate import Drawing
 from ..thermal.site import Site
@@ -90,6 +90,7 @@ class Service:
                 chosen(options.site_palette, self._palette, self._site.palette),
                 chosen(options.site_range, parse_range, self._site.range),
                 chosen(options.units, parse_unit, self._site.units),
+                chosen(options.shape, parse_shape, self._site.shape),
             )
         except PaletteAuditError as error:
             raise HTTPException(400, str(error)) from None
@@ -117,8 +118,8 @@ class Service:
         examinations = []
         for each in map(finish, chain([first], frames)):
             self.metrics.count_image(each.result, roster.by_digest(each.result.model_digest).name)
-            # Only the first frame is ever shown, so the others' pixels need not be held.
-            examinations.append(replace(each, frame=None) if examinations else each)
+            # Only the first frame that was read is ever shown, so the others' pixels need not be held.
+            examinations.append(replace(each, frame=None) if any(e.frame for e in examinations) else each)
         return examinations
 
     def _warm_up(self) -> None:
@@ -138,7 +139,7 @@ def check_amount(sources: Iterable[Source], site: Site) -> None:
     """Refuse too many frames at the price of reading them, which is far below that of examining them."""
     pixels = 0
     for count, frame in enumerate(chain.from_iterable(_readable(each, site) for each in sources), 1):
-        pixels += frame.shape[0] * frame.shape[1]
+        pixels += 0 if frame.error else frame.shape[0] * frame.shape[1]
         if count > MAX_IMAGES or pixels > MAX_REQUEST_PIXELS:
             raise HTTPException(
                 413,
@@ -149,4 +150,4 @@ def check_amount(sources: Iterable[Source], site: Site) -> None:
 
 def _readable(source: Source, site: Site) -> Iterable[Frame]:
     with suppress(UnreadableError):
-        yield from read_frames(source, site.units)
+        yield from site.frames(source)

@@ -1,6 +1,7 @@
 """What a site knows of its own files."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from ..support.errors import PaletteAuditError
 from ..support.text import decode
 from .palettes.tables import Palette, get_palette, name_table
-from .readers import read
+from .readers import Frame, Shape, Source, parse_shape, read, read_frames
 from .recipe import Range, Rgb, parse_range
 from .units import Unit, parse_unit
 
@@ -26,15 +27,28 @@ class Site:
     """The °C at the two ends of that palette."""
     units: Unit | None = None
     """For files of numbers that state none."""
+    shape: Shape | None = None
+    """The rows and columns of a frame, for logs that hold one frame a line."""
 
     @classmethod
-    def parse(cls, palette: str | None = None, range: str | None = None, units: str | None = None) -> Self:
-        """From the text of `--site-palette`, `--site-range` and `--units`."""
+    def parse(
+        cls,
+        palette: str | None = None,
+        range: str | None = None,
+        units: str | None = None,
+        shape: str | None = None,
+    ) -> Self:
+        """From the text of `--site-palette`, `--site-range`, `--units` and `--shape`."""
         return cls(
             load_palette(palette) if palette else None,
             parse_range(range) if range else None,
             parse_unit(units) if units else None,
+            parse_shape(shape) if shape else None,
         )
+
+    def frames(self, source: Source) -> Iterator[Frame]:
+        """Each frame of one of its files. One of a sequence that cannot be read comes with its `error`."""
+        return read_frames(source, self.units, self.shape)
 
 
 def load_palette(name_or_file: str | Path) -> Palette:

@@ -25,8 +25,8 @@ class Unit:
 
     @property
     def is_count(self) -> bool:
-        """Whether it is a step of some kelvins, such as `0.04K`."""
-        return self.is_absolute and self.scale != 1
+        """Whether it is a step of some kelvins or °C, such as `0.04K` or `0.1C`."""
+        return self.offset in (0, -ZERO_CELSIUS) and self.scale != 1
 
 
 CELSIUS = Unit("C", 1.0, 0.0)
@@ -43,21 +43,31 @@ _NAMED = {
 }
 # What other programs write where there is no reading.
 _NO_READING = np.array([-273.15, -999, -999.9, -9999, -10_000, -32_767, -32_768], dtype=np.float32)
-_REMEDY = "Export temperatures, or give the scale with --units (C, F, K, or kelvin a count, as in 0.04K)."
+_CHOICES = "C, F, K, or the step of one count, as in 0.04K or 0.1C"
+_REMEDY = f"Export temperatures, or give the scale with --units ({_CHOICES})."
 
 
 def parse_unit(text: str) -> Unit:
-    """`C`, `F`, `K`, or kelvin a count such as `0.01K`."""
+    """`C`, `F`, `K`, or the step of one count, such as `0.01K` or `0.1C`."""
     word = re.sub(
         r"^(°|º|deg(rees?)?[._]?|grad)\s*", "", text.strip().lower().replace("℃", "c").replace("℉", "f")
     )
     if word in _NAMED:
         return _NAMED[word]
-    if (match := re.fullmatch(r"([0-9]{0,3}[.,]?[0-9]{1,8})\s*k", word)) and (
+    if (match := re.fullmatch(r"([0-9]{0,3}[.,]?[0-9]{1,8})\s*[°º]?([kc])", word)) and (
         step := float(match[1].replace(",", "."))
     ):
-        return Unit(f"{step:g}K", step, -ZERO_CELSIUS)
-    raise PaletteAuditError(f"{text!r} is not a unit. Use C, F, K, or kelvin a count, as in 0.01K.")
+        base = _NAMED[match[2]]
+        return Unit(f"{step:g}{base.name}", step, base.offset)
+    raise PaletteAuditError(f"{text!r} is not a unit. Use {_CHOICES}.")
+
+
+def known_unit(text: str) -> Unit | None:
+    """The unit that a file's text names, if it names one."""
+    try:
+        return parse_unit(text)
+    except PaletteAuditError:
+        return None
 
 
 def to_celsius(numbers: NDArray[np.number], unit: Unit | None) -> NDArray[np.float32]:

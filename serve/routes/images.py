@@ -50,16 +50,17 @@ def image_routes(service: Service) -> APIRouter:
             frames = [
                 _with_attention(each) if query.attention else dict(each.result) for each in examinations
             ]
-            first = examinations[0].result
+            shown = next((at for at, each in enumerate(examinations) if each.frame), 0)
+            first = examinations[shown].result
             served, more = roster.by_digest(first.model_digest), {}
             if first.frame is not None:
                 more["frames"] = [ImageAnswer(**frame) for frame in frames]
             if query.pictures and first.verdict != "unreadable":
-                more["pictures"] = _pictures(examinations[0], served.model.metadata.recipe.palette)
+                more["pictures"] = _pictures(examinations[shown], served.model.metadata.recipe.palette)
             headers = {"X-Model": quote(served.name)}
             if first.verdict == "mismatch":
                 headers["X-Palette-Mismatch"] = quote(first.palette or "")
-            content = Answer(**frames[0], **more).model_dump_json()
+            content = Answer(**frames[shown], **more).model_dump_json()
             return Response(content, 422 if is_refused(first) else 200, headers, "application/json")
 
         return await service.handle(request, work)

@@ -23,8 +23,8 @@ def test_the_public_api_is_pinned():
         "guard": "source model site",
         "identify": "source site",
         "load_palette": "name_or_file",
-        "read": "source units",
-        "read_frames": "source units",
+        "read": "source units shape",
+        "read_frames": "source units shape",
         "render": "source palette range background",
         "repair": "source model site",
     }

@@ -26,7 +26,7 @@ def test_each_unit_by_each_name(names, values):
         np.testing.assert_allclose(to_celsius(values, parse_unit(name)), SCENE, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["", "R", "0K", "-1K", "0.01C", "nanK"])
+@pytest.mark.parametrize("name", ["", "R", "0K", "-1K", "0.01F", "nanK"])
 def test_other_names_are_refused(name):
     with pytest.raises(PaletteAuditError, match="Use C, F, K"):
         parse_unit(name)

@@ -12,11 +12,31 @@ from PIL import ExifTags, Image, ImageOps
 from ...support.errors import UnreadableError
 from ..recipe import Rgb
 from ..units import Unit, to_celsius
-from .frame import MAX_PIXELS, Frame, check_size, damaged
+from .frame import MAX_PIXELS, Frame, Given, check_size, damaged
+from .sensors import image_rows
+
+Mask = NDArray[np.bool_]
 
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF")
 _NUMERIC_MODES = ("F", "I", "I;16", "I;16B", "I;16L", "I;16N")
 _JPEG_BLOCK = 16
+_PNG_DEPTH_AT, _PNG_DEEP_COLOUR = 24, (b"\x10\x02", b"\x10\x06")
+"""Where a PNG states its depth and colour type, and those of 16-bit RGB and RGBA."""
+_PICTURE_SPAN = 40_000
+"""In counts. Sensors and temperature scales use a narrow band of 16 bits, and a picture most of them."""
+_UNI_T_TRAILER = range(512, 1024)
+"""In bytes. After one byte a pixel, UNI-T appends a palette of 512 and a few settings."""
+_ORIENTATIONS = {
+    2: (0, True),
+    3: (2, False),
+    4: (2, True),
+    5: (1, True),
+    6: (3, False),
+    7: (3, True),
+    8: (1, False),
+}
+"""For each value of the tag: quarter turns to the left, after mirroring or not."""
+_TELEMETRY = "The rows that hold the sensor's telemetry were left out."
 _UNDECODED = (
     "It is a radiometric file from {}, whose temperatures we cannot decode, so it was read as a picture. "
     "The maker's software can export them."
@@ -42,23 +62,26 @@ def check_png(data: bytes) -> None:
     open_image(data).verify()
 
 
-def read_picture(data: bytes, units: Unit | None) -> Iterator[Frame]:
+def read_picture(data: bytes, given: Given) -> Iterator[Frame]:
     image = open_image(data)
     if image.format in ("GIF", "PNG", "WEBP") and getattr(image, "is_animated", False):
         raise UnreadableError("it is an animation. Save each frame as a file of its own.")
     if image.format == "PNG":
         check_png(data)
+        if data.startswith(_PNG_DEEP_COLOUR, _PNG_DEPTH_AT) and (channel := _deep_grey(data)) is not None:
+            yield from_numbers(upright(channel, orientation_of(image)), given.units)
+            return
     maker = _radiometric_maker(image, data)
     if maker == "DJI" and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda"):
         image = _finished(data)
-    frame = from_image(image, units)
+    frame = from_image(image, given.units)
     yield replace(frame, notes=(_UNDECODED.format(maker),)) if maker else frame
 
 
 def from_image(image: Image.Image, units: Unit | None) -> Frame:
     check_size(image.height, image.width)
     image.load()
-    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+    if orientation_of(image) != 1:
         image = ImageOps.exif_transpose(image)
     if image.mode in _NUMERIC_MODES:
         return from_numbers(np.asarray(image), units)
@@ -72,15 +95,42 @@ def from_rgb(rgb: Rgb) -> Frame:
     return Frame(load_picture=lambda: rgb)
 
 
-def from_numbers(values: NDArray[np.number], units: Unit | None) -> Frame:
-    """One channel: temperatures, unless it is a 16-bit grey picture."""
-    # Sensors and temperature scales use a narrow band of 16 bits; a picture is stretched over most of them.
+def from_numbers(values: NDArray[np.number], units: Unit | None, valid: Mask | None = None) -> Frame:
+    """One channel: temperatures where it is `valid`, unless it is a 16-bit grey picture."""
+    rows = image_rows(values)
+    notes = () if len(values[rows]) == len(values) else (_TELEMETRY,)
+    values = values[rows]
     if values.dtype.kind == "u" and values.itemsize == 2 and not (units and units.is_count):
-        lit = values[values > 0]
-        if lit.size and (int(lit.max()) - int(lit.min()) > 40_000 or not np.mod(lit, 257).any()):
-            grey = np.rint(values / 257).astype(np.uint8)
-            return from_rgb(np.dstack([grey] * 3))
-    return Frame(to_celsius(values, units))
+        shown = values if valid is None else values * valid[rows]
+        lit = shown[shown > 0]
+        if lit.size and (int(lit.max()) - int(lit.min()) > _PICTURE_SPAN or not np.mod(lit, 257).any()):
+            return from_rgb(np.dstack([np.rint(shown / 257).astype(np.uint8)] * 3))
+    if valid is not None:
+        values = np.where(valid[rows], values, np.nan)
+    return Frame(to_celsius(values, units), notes=notes)
+
+
+def only_channel(pixels: np.ndarray) -> np.ndarray | None:
+    """Of `[rows, columns, channels]`, the one that the first three repeat, if they do."""
+    first, *others = (pixels[..., channel] for channel in range(3))
+    return first if all(np.array_equal(first, other, equal_nan=True) for other in others) else None
+
+
+def orientation_of(image: Image.Image) -> int:
+    return image.getexif().get(ExifTags.Base.Orientation, 1)
+
+
+def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """Turned as the value of an EXIF or TIFF orientation tag says."""
+    turns, mirrored = _ORIENTATIONS.get(orientation, (0, False))
+    return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if mirrored else pixels, turns))
+
+
+def _deep_grey(png: bytes) -> np.ndarray | None:
+    """Pillow would keep only the high byte of each channel, which is about 2.5 K a step."""
+    from imagecodecs import png_decode
+
+    return only_channel(png_decode(png))
 
 
 def _radiometric_maker(image: Image.Image, data: bytes) -> str | None:
@@ -92,12 +142,18 @@ def _radiometric_maker(image: Image.Image, data: bytes) -> str | None:
         if make.startswith("DJI") and any(marker == "APP3" for marker, _ in segments):
             return "DJI"
         return "HIKMICRO" if make.startswith("HIK") and b"HDRI" in data else None
-    if image.format == "BMP":
-        # UNI-T appends one byte a pixel, and its palette, after the length that the BMP declares.
-        declared = struct.unpack_from("<I", data, 2)[0]
-        appended = len(data) - declared
-        return "UNI-T" if min(2 * declared, appended) >= image.width * image.height else None
-    return None
+    return _bitmap_maker(image.width * image.height, data) if image.format == "BMP" else None
+
+
+def _bitmap_maker(pixels: int, data: bytes) -> str | None:
+    """By what follows the length that the BMP declares."""
+    declared = struct.unpack_from("<I", data, 2)[0]
+    appended = len(data) - declared
+    if min(2 * declared, 2 * appended) < pixels:
+        return None
+    return (
+        "UNI-T" if appended - pixels in _UNI_T_TRAILER else "a camera that extends BMP, as Testo's .bmt does"
+    )
 
 
 def _finished(data: bytes) -> Image.Image:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_DECODERS = ("PIL", "openpyxl", "tifffile")
+_DECODERS = ("PIL", "openpyxl", "pydicom", "tifffile")
 _IGNORE = ("ignore", None, Warning, re.compile(rf"(?:{'|'.join(_DECODERS)})\b"), 0)
 
 for _name in _DECODERS:

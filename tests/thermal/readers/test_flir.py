@@ -73,8 +73,9 @@ def test_a_sequence_gives_each_frame(encoding, padding):
 def test_a_cut_sequence_gives_its_whole_frames_and_then_the_cause():
     frames = read_frames((fff(SCENE) * 3)[:-100])
     assert [next(frames).index, next(frames).index] == [0, 1]
-    with pytest.raises(UnreadableError, match="cut short"):
-        next(frames)
+    (last,) = frames
+    assert last.index == 2
+    assert "cut short" in str(last.error)
 
 
 def test_a_sequence_is_never_in_memory_at_once(tmp_path):
@@ -97,7 +98,7 @@ def test_public_format(order, dtype):
 def test_other_flir_files_are_refused_with_their_cause():
     with pytest.raises(UnreadableError, match="not temperatures"):
         read(fpf(SCENE, kind=2))
-    with pytest.raises(UnreadableError, match="FLIR format that we do not read"):
+    with pytest.raises(UnreadableError, match="FLIR's AFF"):
         read(b"AFF\0" + bytes(1000))
 
 

@@ -2,17 +2,20 @@
 
 import re
 from bisect import bisect
+from collections import Counter
 from dataclasses import dataclass
 from itertools import accumulate, groupby, islice, pairwise
 
 import numpy as np
 
 from ....support.errors import UnreadableError, UnrelatedFileError
+from ...units import Unit, parse_unit
 from ..frame import MIN_SIDE
 from .numbers import NO_VALUE, split
 
 _SUFFIX = "(?: |\u00a0)?(?:(?:°|º) ?[CFK]|[CFK]|℃|℉)".encode()
 _NUMBER = re.compile(rb'[ "]*[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?(%b)?[ "]*' % _SUFFIX)
+_UNKNOWN_SUFFIX = re.compile(rb"\d ?([A-Za-z\x80-\xff]{1,12}+)(?:[ \t,;|\"]++-?[\d.,]++ ?\1){7}")
 _FILLER = b' \t,;|"'
 _COMMENT = re.compile(rb"#[\s\d]")  # Not #DIV/0!, which stands where a number should.
 _WORD = re.compile(rb'["# ]*[A-Za-z\x80-\xff]')
@@ -23,13 +26,23 @@ _MOST_REMARKS = 2000
 
 
 @dataclass(frozen=True)
+class Cells:
+    """Lines, and how they are parted into cells."""
+
+    lines: list[bytes]
+    sample: bytes
+    """One of them that is a row, if any is."""
+    separator: bytes
+    unit: Unit | None
+    """The one that stood after each number, and was taken out of the lines."""
+
+
+@dataclass(frozen=True)
 class Layout:
-    """Where the numbers are and how they are written."""
+    """Where the numbers are."""
 
     separator: bytes
     columns: int
-    suffix: str
-    """The unit that stood after each number."""
     remarks: list[str]
     """The lines above and below the matrix."""
     frames: list[list[bytes]]
@@ -48,7 +61,7 @@ def is_value(cell: bytes) -> bool:
     return not word or word in NO_VALUE or is_number(cell)
 
 
-def find_layout(lines: list[bytes]) -> Layout:
+def find_cells(lines: list[bytes]) -> Cells:
     sample = _sample(lines)
     if b'",' in sample and re.search(rb'"-?\d+,\d[^",]*",', sample[:20_000]):
         lines, sample = [_unquote(line) for line in lines], _unquote(sample)
@@ -60,6 +73,15 @@ def find_layout(lines: list[bytes]) -> Layout:
     if suffix:
         unit = suffix.replace(b" ", b"") if separator == b" " else suffix + b" "
         lines, sample = [line.translate(None, unit) for line in lines], sample.translate(None, unit)
+    return Cells(lines, sample, separator, parse_unit(suffix.decode()) if suffix else None)
+
+
+def as_remark(line: bytes) -> str:
+    return line[:300].strip(_FILLER).decode(errors="replace")
+
+
+def find_layout(cells: Cells) -> Layout:
+    lines, sample, separator = cells.lines, cells.sample, cells.separator
     columns = _columns(lines, sample, separator)
     first, end = _extent(lines, separator, columns)
     _refuse_table(lines[:first], lines[first], separator, columns)
@@ -70,9 +92,8 @@ def find_layout(lines: list[bytes]) -> Layout:
         while end < len(lines) and _is_blank(lines[end]) and separator in lines[end]:
             end += 1
     around = (*lines[:first], lines[first].partition(separator)[0], *lines[end:])
-    remarks = [line[:300].strip(_FILLER).decode(errors="replace") for line in around]
     frames = _frames(lines[first:end], separator, columns, masked)
-    return Layout(separator, columns, suffix.decode(), remarks, frames, masked)
+    return Layout(separator, columns, list(map(as_remark, around)), frames, masked)
 
 
 def _no_matrix(what: str = "it holds no matrix of numbers") -> UnrelatedFileError:
@@ -147,6 +168,11 @@ def _extent(lines: list[bytes], separator: bytes, columns: int) -> tuple[int, in
         for order in (places, places[::-1])
     )
     if first is None or last is None:
+        if marked := _UNKNOWN_SUFFIX.search(lines[len(lines) // 2][:400]):
+            raise UnreadableError(
+                f"its numbers end in {marked[1].decode(errors='replace')!r}, which is no unit that we know. "
+                "Export them in °C, or with no unit."
+            )
         if re.search(rb"(?:\d++[.,]\d++\D{1,8}+){16}", lines[len(lines) // 2][:400]):
             raise UnreadableError(
                 "its rows of numbers are damaged, or in a layout that we do not know. Save it as CSV."
@@ -201,7 +227,8 @@ def _frames(lines: list[bytes], separator: bytes, columns: int, masked: bool) ->
             for start, end in pairwise([0, *worded, len(rows)])
         ]
         frames = [part for part in parts if part]
-        if len(frames) > 1 and len(frames[0]) >= MIN_SIDE and len(set(map(len, frames))) == 1:
+        usual, agreeing = Counter(map(len, frames)).most_common(1)[0] if frames else (0, 0)
+        if usual >= MIN_SIDE and agreeing > max(1, len(frames) / 2):
             return frames
     if len(heights) > 1 and len(set(heights)) == 1 and heights[0] >= 2 * MIN_SIDE:
         raise UnreadableError(

@@ -3,61 +3,87 @@
 import codecs
 import re
 from collections.abc import Iterator
+from functools import partial
+from statistics import mode
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ....support.errors import UnreadableError
 from ....support.text import decode
-from ...units import Unit, parse_unit, to_celsius
-from ..frame import MAX_SIDE, MIN_SIDE, Frame, check_frames, check_size, damaged
-from .layout import Layout, find_layout, is_number, is_value
+from ..frame import MAX_SIDE, MIN_SIDE, Frame, Given, check_size, damaged, each_frame
+from ..sensors import stacked_frames
+from . import logs
+from .layout import Layout, find_cells, find_layout, is_number, is_value
 from .numbers import parse_rows, split
-from .remarks import hints_at_fahrenheit, stated_size, stated_unit
+from .remarks import Header, with_plain_units
 
 _MAX_LINES = 200_000
 _MAX_LINE_BYTES = 32 * MAX_SIDE
+_TEXT_START = 64
+"""In bytes. A binary format has a zero byte sooner; text that has one later was damaged."""
 
 
-def read_matrix(data: bytes, units: Unit | None) -> Iterator[Frame]:
-    data = data.removeprefix(codecs.BOM_UTF8)
-    if not data.isascii() or b"\0" in data:
-        data = decode(data).removesuffix("\0").encode(errors="replace")
-    if b"\0" in data or not data:
-        raise UnreadableError("it is damaged, or of no kind that we read. Save it as CSV, PNG or JPEG.")
-    if b"\xe2" in data:
-        data = data.replace("−".encode(), b"-")
+def read_matrix(data: bytes, given: Given) -> Iterator[Frame]:
+    data = _utf8(data)
     lines = data.split(b"\n" if b"\n" in data else b"\r", _MAX_LINES)
     if len(lines) > _MAX_LINES or max(map(len, lines)) > _MAX_LINE_BYTES:
         raise UnreadableError(
             f"it is past the limit of {_MAX_LINES:,} lines or {MAX_SIDE:,} columns. "
             "Save each frame as a file of its own, one row of pixels a line."
         )
-    if not data.endswith((b"\n", b"\r")) and _last_cell_is_cut(lines[-20:]):
-        raise damaged("its last value is cut short")
-    yield from read_lines([line.rstrip(b" \r\x1a") for line in lines], units)
+    is_cut = not data.endswith((b"\n", b"\r")) and _last_cell_is_cut(lines[-20:])
+    for frame, is_last in _marking_last(read_lines([line.rstrip(b" \r\x1a") for line in lines], given)):
+        if is_cut and is_last:
+            raise damaged("its last value is cut short")
+        yield frame
 
 
-def read_lines(lines: list[bytes], units: Unit | None) -> Iterator[Frame]:
+def read_lines(lines: list[bytes], given: Given) -> Iterator[Frame]:
     """The frames in these lines of UTF-8."""
-    layout = find_layout(lines)
-    unit = parse_unit(layout.suffix) if layout.suffix else stated_unit(layout.remarks, units)
-    check_frames(len(layout.frames))
-    for index, rows in enumerate(layout.frames):
-        check_size(len(rows), layout.columns)
-        values = _values(rows, layout)
-        check_size(*values.shape)
-        if (declared := stated_size(layout.remarks)) and declared != values.shape:
-            raise damaged(f"it has {values.shape} rows and columns, but its header says {declared}")
-        if unit is None and hints_at_fahrenheit(layout.remarks) and 50 < np.fmax.reduce(values, None) <= 150:
-            raise UnreadableError(
-                "its header gives settings in °F, but no unit for its values. Give --units F or --units C."
-            )
-        yield Frame(to_celsius(values, unit), index=index if len(layout.frames) > 1 else None)
+    cells = find_cells(lines)
+    if given.shape and logs.is_log(cells, given.shape):
+        return logs.read_log(cells, given.shape, given.units)
+    logs.refuse_log(cells)
+    layout = find_layout(cells)
+    header = Header.of(layout.remarks, cells.unit, given.units)
+    if len(layout.frames) > 1:
+        height = mode(map(len, layout.frames))
+        return each_frame(
+            (partial(_frame, rows, height, layout, header) for rows in layout.frames), len(layout.frames)
+        )
+    frames = stacked_frames(_values(layout.frames[0], layout), given.shape)
+    return each_frame((partial(header.frame, values) for values in frames), len(frames))
+
+
+def _utf8(data: bytes) -> bytes:
+    data = data.removeprefix(codecs.BOM_UTF8)
+    if not data.isascii() or b"\0" in data:
+        data = decode(with_plain_units(data)).removesuffix("\0").encode(errors="replace")
+    if not data.strip(b"\0") or data.find(b"\0") > _TEXT_START:
+        raise damaged("it is damaged, or of no kind that we read")
+    if b"\0" in data:
+        raise UnreadableError("it is of no kind that we read. Export it as CSV, TIFF, PNG or JPEG.")
+    return data.replace("−".encode(), b"-") if b"\xe2" in data else data
+
+
+def _marking_last(frames: Iterator[Frame]) -> Iterator[tuple[Frame, bool]]:
+    frame = next(frames)
+    for following in frames:
+        yield frame, False
+        frame = following
+    yield frame, True
+
+
+def _frame(rows: list[bytes], height: int, layout: Layout, header: Header) -> Frame:
+    if len(rows) != height:
+        raise damaged(f"it has {len(rows)} rows, and the other frames have {height}")
+    return header.frame(_values(rows, layout))
 
 
 def _values(rows: list[bytes], layout: Layout) -> NDArray[np.float32]:
     """The pixels alone, without what names or numbers their rows and columns."""
+    check_size(len(rows), layout.columns)
     separator = layout.separator
     padding = b'"' if separator == b" " else b'" '
     rows = [row.translate(None, padding) if padding[0] in row or padding[-1] in row else row for row in rows]

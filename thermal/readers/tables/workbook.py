@@ -1,72 +1,155 @@
 """Excel workbooks. Each sheet is written out as lines and goes to the parser of text matrices."""
 
+import html
 import io
 import re
 import zipfile
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
-from ....support.errors import UnrelatedFileError
-from ...units import Unit
-from ..frame import MIN_SIDE, Frame, check_bytes, check_size
+from pydantic_core import to_json
+
+from ....support.errors import UnreadableError, UnrelatedFileError
+from ..frame import MAX_FILE_BYTES, MIN_SIDE, BadFrame, Frame, Given, check_bytes, check_size, each_frame
 from ..quiet import quietly_decoded
 from .matrix import read_lines
 
-MAGIC = b"PK\x03\x04"
+XLSX, XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+MAGIC = (XLSX, XLS)
+CONTENTS = "xl/workbook.xml"
+
+_UNIT_FORMAT = re.compile(r"[°º˚]\W*([CF])|[℃℉]")
+# calamine allocates the rectangle around a sheet's cells, and ends the process if it cannot. So it gets only
+# sheets whose every cell states its place, within about 2,000 rows and columns.
+_FAR_OR_UNPLACED = (
+    re.compile(rb'r(?<=[\s"\']r)(?:\s+=|=(?!"(?:[AB]?[A-Z]{1,2})?1?\d{1,3}"))'),
+    re.compile(rb'<c(?! r=")[\s>/]'),
+    re.compile(rb":c[\s>/]"),
+)
 
 
-def read_workbook(data: bytes, units: Unit | None) -> Iterator[Frame]:
+def read_workbook(data: bytes, given: Given) -> Iterator[Frame]:
     """The frames of each sheet that holds a matrix."""
     frames: list[Frame] = []
-    for rows in sheets(data):
+    for rows in _plain_sheets(data) if data.startswith(XLSX) and _is_plain(data) else sheets(data):
         width = max(map(len, rows), default=0)
-        if min(len(rows), width) < MIN_SIDE:
+        if width < MIN_SIDE or (len(rows) < MIN_SIDE and width < MIN_SIDE**2):
             continue  # A summary beside the matrix.
-        cells = ([" ".join(cell.replace(";", " ").split()) for cell in row] for row in rows)
         try:
-            frames += read_lines([";".join(row + [""] * (width - len(row))).encode() for row in cells], units)
+            frames += read_lines([_line(row, width) for row in rows], given)
         except UnrelatedFileError:
             continue
+        except UnreadableError as error:
+            frames.append(BadFrame(len(frames), error))
     if not frames:
         raise UnrelatedFileError("no sheet holds a matrix of numbers. Export the frame's temperatures.")
-    for index, frame in enumerate(frames):
-        yield replace(frame, index=index if len(frames) > 1 else None)
+    return each_frame((partial(_sound, frame) for frame in frames), len(frames))
 
 
 def sheets(data: bytes) -> Iterator[list[list[str]]]:
-    """The cells of each visible sheet, as text."""
-    return quietly_decoded(_sheets(data))
+    """The cells of each visible sheet as text, with what their formats add to them."""
+    return quietly_decoded(_xls_sheets(data) if data.startswith(XLS) else _xlsx_sheets(data))
 
 
-def _sheets(data: bytes) -> Iterator[list[list[str]]]:
+def open_archive(data: bytes) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    check_bytes(sum(member.file_size for member in archive.infolist()))
+    return archive
+
+
+def _sound(frame: Frame) -> Frame:
+    if frame.error:
+        raise frame.error
+    return frame
+
+
+def _line(row: list[Any], width: int) -> bytes:
+    if set(map(type, row)) == {float}:
+        line = to_json(row)[1:-1].replace(b",", b";")  # Several times as fast as str() on each.
+    else:
+        texts = (str(getattr(cell, "value", cell)) for cell in row)  # An error's value is its text.
+        line = ";".join(" ".join(text.replace(";", " ").split()) for text in texts).encode(errors="replace")
+    return line + b";" * (width - max(1, len(row)))
+
+
+def _is_plain(data: bytes) -> bool:
+    """Whether calamine, which is many times as fast as openpyxl and sees no formats, can be given it."""
+    archive, shared_text, shared_cells = open_archive(data), 0, 0
+    for name in archive.namelist():
+        xml = archive.read(name)
+        if b"sheetData" in xml:
+            shared_cells += xml.count(b't="s"')
+            if any(pattern.search(xml) for pattern in _FAR_OR_UNPLACED):
+                return False
+        if b"sst" in xml[:400] or "sharedstrings" in name.lower():
+            shared_text += len(xml)
+            if re.search(rb"[cC]ount\s*=\s*.\d{8}", xml):
+                return False
+        if b"numFmt " in xml and _UNIT_FORMAT.search(html.unescape(xml.decode(errors="replace"))):
+            return False
+    # calamine copies a shared string into each cell that uses it.
+    return shared_text * shared_cells <= MAX_FILE_BYTES
+
+
+def _plain_sheets(data: bytes) -> Iterator[list[list[Any]]]:
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    for sheet in book.sheets_metadata:
+        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet:
+            cells = book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+            yield cells.to_python(skip_empty_area=False, preserve_errors=True)
+
+
+def _xlsx_sheets(data: bytes) -> Iterator[list[list[str]]]:
     from openpyxl import load_workbook
 
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
-            raise UnrelatedFileError("it is an archive, not a workbook. Unpack it first.")
-        check_bytes(sum(member.file_size for member in archive.infolist()))
+    open_archive(data)
     book: Any = load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
     for sheet in book.worksheets:
         if sheet.sheet_state == "visible":
-            yield _rows(sheet)
+            sheet.reset_dimensions()  # Other programs write wrong ones.
+            yield _within_limits([_text(c.value, c.number_format) for c in row] for row in sheet.iter_rows())
 
 
-def _rows(sheet: Any) -> list[list[str]]:
-    sheet.reset_dimensions()  # Other programs write wrong ones.
-    rows, width = [], MIN_SIDE
-    for row in sheet.iter_rows():
-        rows.append([_text(cell) for cell in row])
+def _xls_sheets(data: bytes) -> Iterator[list[list[str]]]:
+    import xlrd
+
+    if not any(stream.encode("utf-16-le") in data for stream in ("Workbook", "WORKBOOK", "Book")):
+        raise UnrelatedFileError("it is an Office file, but no workbook. Export the frame's temperatures.")
+    book: Any = xlrd.open_workbook(
+        file_contents=data, formatting_info=True, on_demand=True, ragged_rows=True, logfile=io.StringIO()
+    )
+    styles = [getattr(book.format_map.get(style.format_key), "format_str", "") for style in book.xf_list]
+
+    def text(cell: Any) -> str:
+        if cell.ctype == xlrd.XL_CELL_ERROR:
+            return xlrd.error_text_from_code[cell.value]
+        is_whole = isinstance(cell.value, float) and cell.value.is_integer()
+        return _text(int(cell.value) if is_whole else cell.value, styles[cell.xf_index])
+
+    for number in range(book.nsheets):
+        if not (sheet := book.sheet_by_index(number)).visibility:
+            yield _within_limits(list(map(text, row)) for row in sheet.get_rows())
+        book.unload_sheet(number)
+
+
+def _within_limits(rows: Iterable[list[str]]) -> list[list[str]]:
+    kept, width, characters = [], MIN_SIDE, 0
+    for row in rows:
+        kept.append(row)
         width = max(width, len(row))
-        check_size(max(len(rows), MIN_SIDE), width)
-    return rows
+        check_size(max(len(kept), MIN_SIDE), width)
+        check_bytes(characters := characters + sum(map(len, row)))
+    return kept
 
 
-def _text(cell: Any) -> str:
+def _text(value: object, style: str | None) -> str:
     """A cell's format may hold what people see of it: the unit of 75.2 °F, or the zeros of subject 007."""
-    if cell.value is None or isinstance(cell.value, str):
-        return cell.value or ""
-    text, style = str(cell.value), cell.number_format
-    if unit := re.search(r"°\W*([CF])|[℃℉]", style):
+    if value is None or isinstance(value, str):
+        return value or ""
+    text, style = str(value), style or ""
+    if unit := _UNIT_FORMAT.search(style):
         return text + (f"°{unit[1]}" if unit[1] else unit[0])
     return text if style.strip("0") else text.zfill(len(style))

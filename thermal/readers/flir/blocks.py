@@ -7,20 +7,16 @@ import io
 import re
 import struct
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...support.errors import UnreadableError
-from ..palettes.tables import Palette, name_table
-from ..recipe import Rgb
-from ..units import Unit
-from . import pictures
-from .frame import Frame, check_bytes, check_frames, check_size, damaged
-from .quiet import quiet_decoders
+from ....support.errors import UnreadableError
+from ...palettes.tables import Palette, name_table
+from .. import pictures
+from ..frame import MAX_FILE_BYTES, BadFrame, Frame, check_bytes, check_frames, check_size, damaged, frame_at
 from .radiometry import Calibration
 
 MAGIC = b"FFF\0"
@@ -28,8 +24,9 @@ MAGIC = b"FFF\0"
 _RAW_DATA, _CAMERA_INFO, _PALETTE = 0x01, 0x20, 0x22
 _CALIBRATION_BYTES = 0x310
 _MAX_RECORDS = 1024
-_MAX_SEGMENTS = 4096
-_SEGMENT = re.compile(rb"\xff{1,64}[^\xff\xda\xd9]")  # Any marker before the picture's own data.
+_HEADER = re.compile(rb"FFF\0.{16}(?:\0{3}[d-\xc7]|[d-\xc7]\0{3})", re.DOTALL)
+"""The mark, the writer's name, and a version from 100 to 199 in either byte order."""
+_SEARCH_BYTES = 2**16
 _MAX_PADDING = 4096
 # Recorders leave out the alignment bytes after the last frame. Sensor data is checked on its own.
 _ALIGNMENT = 8
@@ -39,75 +36,53 @@ _WRONG_SIZE = "its sensor data is not of the size that it declares"
 _Records = dict[int, bytes]
 
 
-class _NoTemperaturesError(UnreadableError):
+class NoTemperaturesError(UnreadableError):
     """The block is whole, but temperatures cannot be had from it."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}. Export temperatures with the camera's software."
 
 
 def read_sequence(stream: BinaryIO, size: int) -> Iterator[Frame]:
-    """One frame at a time, however long the recording."""
+    """One frame at a time, however long the recording. After damage it goes on at the next block."""
     start, index = 0, 0
     while start < size:
-        records, end = _read_block(stream, start, size)
-        # Frames are about equally long, so the first one tells whether there are too many.
-        check_frames(index + 1 if index else size // end)
-        stream.seek(end)
-        padding = stream.read(_MAX_PADDING)
-        gap = padding.find(MAGIC)
-        last = gap < 0 and end + len(padding) == size and not padding.lstrip(b"\0").startswith(b"F")
+        check_frames(index + 1)
         try:
-            frame = _frame(records)
-        except _NoTemperaturesError as error:
-            raise UnreadableError(f"{error}. Export temperatures with the camera's software.") from None
-        yield replace(frame, index=None if last and not index else index)
-        if last:
-            return
-        if gap < 0:
-            raise damaged(f"it is damaged or cut short after frame {index}")
-        start, index = end + gap, index + 1
+            records, end = _read_block(stream, start, size)
+        except (UnreadableError, struct.error) as error:
+            if (start := _next_block(stream, start + 1, size)) == size:
+                raise
+            yield BadFrame(index, error)
+        else:
+            # Frames are about equally long, so the first one tells whether there are too many.
+            check_frames(0 if index else size // end)
+            start = _after_padding(stream, end, size)
+            yield frame_at(index, partial(_frame, records)) if index or start < size else _frame(records)
+        index += 1
 
 
-def read_jpeg(data: bytes, units: Unit | None) -> Iterator[Frame]:
-    """Temperatures where the JPEG has FLIR's, and otherwise its picture."""
-    block, scan = _embedded_block(data)
-    if not block:
-        return pictures.read_picture(data, units)
-    try:
-        frame = _frame(_read_block(io.BytesIO(block), 0, len(block))[0])
-    except _NoTemperaturesError as error:
-        note = f"It is a FLIR file, but {error}, so it was read as a picture."
-        return (replace(frame, notes=(note,)) for frame in pictures.read_picture(data, units))
-    if data.rfind(b"\xff\xd9") < scan:
-        raise damaged("it is cut short")
-    return iter([replace(frame, load_picture=partial(_picture, data))])
+def read_block(block: bytes) -> Frame:
+    return _frame(_read_block(io.BytesIO(block), 0, len(block))[0])
 
 
-@quiet_decoders()
-def _picture(data: bytes) -> Rgb | None:
-    try:
-        return next(pictures.read_picture(data, None)).picture
-    except Exception:
-        return None  # The temperatures are whole, and the prediction comes from them.
+def _after_padding(stream: BinaryIO, end: int, size: int) -> int:
+    """Where the next block should start, or `size` after the last."""
+    stream.seek(end)
+    padding = stream.read(_MAX_PADDING)
+    if (gap := padding.find(MAGIC)) >= 0:
+        # Padding holds no records. If it seems to, it is a small frame that lost its mark.
+        return end if len(padding[:gap].strip(b"\0")) > _CALIBRATION_BYTES else end + gap
+    return size if end + len(padding) == size and not padding.lstrip(b"\0").startswith(b"F") else end
 
 
-def _embedded_block(data: bytes) -> tuple[bytes, int]:
-    """The FFF block, which is cut into numbered APP1 segments, and where the segments end."""
-    parts, expected, at = [], 0, 2
-    for _ in range(_MAX_SEGMENTS):
-        if not (marker := _SEGMENT.match(data, at)):
-            break
-        at = marker.end() - 2
-        end = at + 2 + max(2, int.from_bytes(data[at + 2 : at + 4]))
-        if data[at + 1] == 0xE1 and data.startswith(b"FLIR\0", at + 4):
-            if end > len(data) or data[at + 10] != len(parts) % 256:
-                raise damaged("its FLIR data is damaged or cut short")
-            expected = data[at + 11] + 1
-            parts.append(memoryview(data)[at + 12 : end])
-        at = end
-    else:
-        raise damaged("its header has no end")
-    if len(parts) < expected:
-        raise damaged(f"it has {len(parts)} of its {expected} parts of FLIR data")
-    return b"".join(parts), at
+def _next_block(stream: BinaryIO, start: int, size: int) -> int:
+    """Where the next header starts, or `size` if there is none within the limit of a frame."""
+    for at in range(start, min(size, start + MAX_FILE_BYTES), _SEARCH_BYTES):
+        stream.seek(at)
+        if header := _HEADER.search(stream.read(_SEARCH_BYTES + 32)):
+            return at + header.start()
+    return size
 
 
 def _read_block(stream: BinaryIO, start: int, size: int) -> tuple[_Records, int]:
@@ -139,12 +114,14 @@ def _read_block(stream: BinaryIO, start: int, size: int) -> tuple[_Records, int]
 
 def _frame(records: _Records) -> Frame:
     if _RAW_DATA not in records or _CAMERA_INFO not in records:
-        raise _NoTemperaturesError("it holds no sensor data with its calibration")
+        raise NoTemperaturesError("it holds no sensor data with its calibration")
     if len(records[_CAMERA_INFO]) < _CALIBRATION_BYTES:
-        raise _NoTemperaturesError("its calibration is of a kind that we do not know")
-    celsius = _calibration(records[_CAMERA_INFO]).celsius(_counts(records[_RAW_DATA]))
+        raise NoTemperaturesError("its calibration is of a kind that we do not know")
+    calibration = _calibration(records[_CAMERA_INFO])
+    calibration.check_settings()
+    celsius = calibration.celsius(_counts(records[_RAW_DATA]))
     if np.count_nonzero(np.isnan(celsius)) > celsius.size / 2:
-        raise _NoTemperaturesError("its calibration gives no temperature for most pixels")
+        raise NoTemperaturesError("its calibration gives no temperature for most pixels")
     if np.fmin.reduce(celsius, axis=None) == np.fmax.reduce(celsius, axis=None):
         raise damaged("every pixel has the same temperature")
     return Frame(celsius, load_palettes=partial(_palettes, records.get(_PALETTE, b"")))

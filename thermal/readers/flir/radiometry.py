@@ -1,12 +1,43 @@
 """From a FLIR sensor's counts to temperatures."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..units import ZERO_CELSIUS
+from ....support.errors import UnreadableError
+from ...units import ZERO_CELSIUS
+
+
+@dataclass(frozen=True)
+class _Setting:
+    """What an operator sets, with the values that can be right where people are, in the unit shown."""
+
+    field: str
+    name: str
+    low: float
+    usual: float
+    high: float
+    unit: str = ""
+    zero: float = 0
+    """The stored value that is shown as 0."""
+
+
+# Wide enough for any weather and any matt surface. They catch kelvin or °F typed as °C, and a metal's preset.
+_SETTINGS = (
+    _Setting("emissivity", "emissivity", 0.65, 0.98, 1),
+    _Setting("reflected", "reflected temperature", -40, 20, 60, " °C", ZERO_CELSIUS),
+    _Setting("air", "air temperature", -40, 20, 60, " °C", ZERO_CELSIUS),
+    _Setting("window", "window temperature", -40, 20, 60, " °C", ZERO_CELSIUS),
+    _Setting("window_transmission", "window transmission", 0.3, 1, 1),
+    _Setting("distance", "distance", 0, 1, 100, " m"),
+    _Setting("humidity", "relative humidity", 0, 50, 100, "%"),
+)
+_SKIN = 32.0
+"""In °C: the temperature at which a setting's effect is judged."""
+_HARMLESS = 0.1
+"""In K, about a camera's noise. Cameras leave odd values in settings that have no effect."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +61,26 @@ class Calibration:
     x: float
     o: int
     r2: float
+
+    def check_settings(self) -> None:
+        """Refuse a setting that cannot be right for a patient, if it changes the temperature of skin."""
+        odd = {
+            s: value for s in _SETTINGS if not s.low <= (value := getattr(self, s.field) - s.zero) <= s.high
+        }
+        if not odd:
+            return
+        sound = replace(self, **{setting.field: setting.usual + setting.zero for setting in odd})
+        counts = np.arange(2**16, dtype=np.uint16)
+        right = sound.celsius(counts)
+        if np.isnan(right).all():
+            return  # The constants are at fault, whatever the settings.
+        skin = np.nanargmin(np.abs(right - _SKIN))
+        if not abs(self.celsius(counts)[skin] - right[skin]) <= _HARMLESS:
+            named = " and ".join(f"its {s.name} is set to {value:.3g}{s.unit}" for s, value in odd.items())
+            raise UnreadableError(
+                f"{named}, which cannot be right for a patient, and makes every temperature wrong. "
+                "Correct it in the camera's software, and save the file again."
+            )
 
     def celsius(self, counts: NDArray[np.uint16]) -> NDArray[np.float32]:
         """The object's temperature at each pixel; NaN where the constants give none."""
