@@ -3,9 +3,9 @@
 import base64
 import io
 import platform
+from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..models.attention import THRESHOLD, enlarged
-from ..support.errors import PaletteAuditError
 from ..support.text import counted
 from ..thermal.masks import Mask
 from ..thermal.palettes.tables import Palette, get_palette
@@ -30,12 +29,8 @@ def versions(*more: str) -> dict[str, str]:
     return found | {"onnxruntime": ort.__version__, "python": platform.python_version()}
 
 
-def check_out_folder(folder: Path) -> None:
-    """Before any work. Older reports are replaced, but never a training run's."""
-    if (folder / "run.json").exists():
-        raise PaletteAuditError(f"{folder} holds a training run. Give another --out.")
-    if blocker := next((path for path in (folder, *folder.parents) if path.is_file()), None):
-        raise PaletteAuditError(f"{blocker} is a file. Give a folder as --out.")
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
 
 
 @cache
@@ -44,13 +39,19 @@ def _environment(package: str) -> Any:
 
     loader = ChoiceLoader([PackageLoader(package), PackageLoader(str(__package__))])
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.filters |= {"figure": figure, "percent": percent, "bar": colour_bar, "counted": counted}
+    environment.filters |= {
+        "figure": figure,
+        "percent": percent,
+        "bar": colour_bar,
+        "counted": counted,
+        "share": share,
+    }
     return environment
 
 
-def render_page(package: str, template: str, **values: object) -> str:
+def render_page(package: str, template: str, made_at: datetime | None, **values: object) -> str:
     """From the `templates` folder of `package`, which may extend those of this one."""
-    return _environment(package).get_template(template).render(values)
+    return _environment(package).get_template(template).render(values, made_at=made_at)
 
 
 def figure(value: float | None, digits: int = 3) -> str:
@@ -62,6 +63,11 @@ def percent(value: float | None) -> str:
     if value is None:
         return "–"
     return f"{value:.1%}" if 0 < value < 0.01 or 0.99 < value < 1 else f"{value:.0%}"
+
+
+def share(value: float, of: int) -> str:
+    """As in "1 of 27 (4%)"."""
+    return f"{round(value * of):,} of {of:,} ({percent(value)})"
 
 
 def embedded(rgb: Rgb) -> str:

@@ -27,6 +27,12 @@ def audit_palette(
     no_pictures: Annotated[
         bool, typer.Option("--no-pictures", help="Show no patient in report.html.")
     ] = False,
+    anonymous: Annotated[
+        bool, typer.Option("--anonymous", help="Leave pictures, paths and subjects out of every report.")
+    ] = False,
+    policy: Annotated[
+        Path | None, typer.Option(metavar="gate.toml", help="Sets the limits for accuracy, as for the gate.")
+    ] = None,
     repaired: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A new folder for repaired pictures.")
     ] = None,
@@ -43,7 +49,7 @@ def audit_palette(
         bool, typer.Option("--demo", help="Audit a generated site with a synthetic model.")
     ] = False,
 ) -> int:
-    """Check a site's thermal images against a model's palette, and measure what other palettes would do.
+    """Check whether a model may go live on a site's thermal images, and what other palettes would do.
 
     Exit status: 0 all is well, 1 a finding, 2 it could not run.
     """
@@ -53,13 +59,17 @@ def audit_palette(
         )
     if not demo and not paths:
         raise PaletteAuditError("There is nothing to audit. Give a file or a folder, or try --demo.")
-    from ..audit.output import check_out_folder
+    from ..audit.destination import check_out_folder
+    from ..audit.policy import Policy
+    from ..audit.site.anonymous import anonymous_report
+    from ..audit.site.report import FILES
     from ..audit.site.run import audit_site
     from ..thermal.site import Site
 
     site = Site.parse(site_palette, site_range, units)
+    limits = Policy.load(policy) if policy else None
     if out:
-        check_out_folder(out)
+        check_out_folder(out, FILES, [*(paths or ()), labels])
     with ExitStack() as stack:
         folder, repaired = out and out.absolute(), repaired and repaired.absolute()
         if demo:
@@ -71,6 +81,7 @@ def audit_palette(
                 labels=labels,
                 subject_pattern=subject_pattern,
                 palettes=None if palettes is None else shared.comma_list(palettes),
+                policy=limits,
                 site=site,
                 repaired=repaired,
                 device=device,
@@ -78,15 +89,16 @@ def audit_palette(
                 progress=progress,
             )
         if folder:
-            audit.write(folder, pictures=not no_pictures)
+            audit.write(folder, pictures=not no_pictures, anonymous=anonymous)
+    report = anonymous_report(audit.report) if anonymous else audit.report
     if as_json:
-        sys.stdout.buffer.write(audit.report.model_dump_json().encode() + b"\n")
+        sys.stdout.buffer.write(report.model_dump_json().encode() + b"\n")
     else:
         from .summary import show
 
-        show(audit.report, out)
+        show(report, out)
     # The demo's findings are what it is there to show.
-    return shared.ALL_WELL if audit.report.passed or demo else shared.FINDING
+    return shared.ALL_WELL if report.passed or demo else shared.FINDING
 
 
 def _enter_demo(stack: ExitStack) -> tuple[list[Path], Path, Path]:

@@ -39,14 +39,14 @@ def gate_palette(
 
     Exit status: 0 it passed, 1 a check failed or could not be computed, 2 the gate could not run.
     """
-    from ..audit.gate.formats import remove_reports, write_reports
+    from ..audit.destination import check_out_folder
+    from ..audit.gate.formats import FILES, remove_reports, write_reports
     from ..audit.gate.run import gate_model
-    from ..audit.output import check_out_folder
     from ..audit.policy import Policy
     from ..thermal.site import Site
 
     if out:
-        check_out_folder(out)
+        check_out_folder(out, FILES)
         remove_reports(out)
     limits = Policy.load(policy) if policy else Policy()
     if max_auroc_drop is not None:
@@ -76,11 +76,14 @@ def _show(report: "GateReport") -> None:
     from ..audit.gate import formats
     from ..support.text import printable
     from .screen import console, table
+    from .summary import group_table
 
     screen = console()
     if not screen.is_terminal:
         screen.width = 140  # A log scrolls sideways, so each check can have one line.
     screen.print(table(formats.CHECK_COLUMNS, map(formats.check_row, report.checks), left=(0, 1, 5)))
+    for column, members in report.groups.items():
+        screen.print(group_table(column, members))
     screen.print(table(formats.UNGUARDED_COLUMNS, formats.unguarded_rows(report)))
     for line in (report.bare_model, *report.notes, *formats.explanations(report)):
         screen.print(printable(line) + "\n", soft_wrap=True)

@@ -6,8 +6,9 @@ from pathlib import Path
 from rich.padding import Padding
 from rich.table import Table
 
+from ..audit.groups import GROUP_COLUMNS, GroupFigures
 from ..audit.guard.result import Result
-from ..audit.output import figure, percent
+from ..audit.output import figure, percent, share
 from ..audit.site.schema import Report
 from ..audit.statistics.estimates import Interval
 from ..support.text import counted, printable
@@ -26,7 +27,9 @@ def show(report: Report, out: Path | None) -> None:
         else:
             screen.print(" " * indent + printable(text), style=style, soft_wrap=True)
 
-    line(report.headline, "bold green" if report.passed else "bold red")
+    line(report.headline, "bold red" if not report.passed else "bold green" if report.model else "bold")
+    for failure in report.failures:
+        line(failure, indent=2)
     if model := report.model:
         line(f"Model {model.path}: {model.arch}, trained on {model.palette}, run on {model.device}.", "dim")
     if found := report.site.palettes_found:
@@ -41,15 +44,25 @@ def show(report: Report, out: Path | None) -> None:
             line(f"{result.path}: {result.warning}", indent=4)
         for sentence in _at_this_site(report):
             line(sentence)
+    for item in [item for item in report.skipped if item.unread][:_LISTED]:
+        line(f"{item.path}: not read, because it is in {item.reason}.", indent=4)
+    for column, members in report.groups.items():
+        screen.print(group_table(column, members))
     if own := next(iter(report.palettes.values()), None):
         subjects = f" of {counted(own.subjects, 'subject')}" if own.subjects else ""
         screen.print(f"\nThe same {counted(own.images, 'image')}{subjects} in each palette, unrepaired:")
         screen.print(_palette_table(report))
-    for note in report.notes:
+    for note in (*report.notes, *(f"Not checked: {gap}" for gap in report.not_checked)):
         line(note, "dim")
     skipped = f"{counted(len(report.skipped), 'other file')} skipped. " if report.skipped else ""
     more = f"Report: {out / 'report.html'}" if out else "For each image's result, add --out DIR or --json."
     line(skipped + more)
+
+
+def group_table(column: str, members: dict[str, GroupFigures]) -> Table:
+    return table(
+        [printable(column), *GROUP_COLUMNS], ([name, *group.cells()] for name, group in members.items())
+    )
 
 
 def _one_image(result: Result) -> str:
@@ -59,18 +72,26 @@ def _one_image(result: Result) -> str:
 
 def _at_this_site(report: Report) -> Iterator[str]:
     ways, files = report.site.ways, report.site.radiometric
+    if ways and (way := ways["repaired"]).called_positive is not None and report.model:
+        metrics = {"AUROC": way.auroc, "sensitivity": way.sensitivity, "specificity": way.specificity}
+        known = "".join(
+            f", {name} {figure(value, 2)}" for name, value in metrics.items() if value is not None
+        )
+        yield f"Called {report.model.positive}: {share(way.called_positive, way.predicted)}{known}."
     if ways and report.site.verdicts.get("mismatch"):
         if ways["repaired"].auroc is not None:
             scores = (figure(ways[way].auroc) for way in ("as_received", "repaired", "withheld"))
             yield "AUROC here: {} as received, {} repaired, {} with all but ok withheld.".format(*scores)
-        yield f"The guard changes or withholds {percent(ways['as_received'].changed)} of the decisions."
+        changed = share(ways["as_received"].changed or 0, report.site.images)
+        yield f"The guard changes or withholds {changed} of the decisions."
     if files and files.other_palette:
         yield (
             f"Another palette shows in {files.other_palette} of {counted(files.images, 'radiometric file')}, "
             "which we judge by their temperatures."
         )
         if files.changed is not None:
-            yield f"Feeding the model their pictures would change {percent(files.changed)} of its decisions."
+            changed = share(files.changed, files.compared or 0)
+            yield f"Feeding the model their pictures would change {changed} of the decisions on those."
 
 
 def _palette_table(report: Report) -> Table:

@@ -31,19 +31,34 @@ class Fold:
         return np.setdiff1d(self.training, self.validation)
 
 
-def make_folds(truth: NDArray[np.bool_], subjects: NDArray[np.str_], count: int, seed: int) -> list[Fold]:
-    """Stratified, with both classes in every part of every fold."""
-    fewest = _fewest(truth, subjects)
+def make_folds(
+    truth: NDArray[np.bool_],
+    subjects: NDArray[np.str_],
+    count: int,
+    seed: int,
+    units: NDArray[np.str_] | None = None,
+) -> list[Fold]:
+    """Stratified, with both classes in every part of every fold.
+
+    `units`, such as sites, stay whole between training and test. Validation is always by subject.
+    """
+    units = subjects if units is None else units
+    fewest = _fewest(truth, units)
     # Balancing the images may leave a class short of subjects, when some have many more images than others.
     for by_subject in (False, True) if fewest >= count else ():
         folds = []
-        for training, test in _splits(truth, subjects, count, seed, by_subject):
+        for training, test in _splits(truth, units, count, seed, by_subject):
             parts = min(_VALIDATION_PARTS, _fewest(truth[training], subjects[training]))
             inner = _splits(truth[training], subjects[training], parts, seed, by_subject)
             if parts >= 2 and (validations := [training[held] for _, held in inner]):
                 folds.append(Fold(training, validations, test))
         if len(folds) == count:
             return folds
+    if not np.array_equal(units, subjects):
+        raise PaletteAuditError(
+            f"Only {counted(fewest, 'group')} of --split-by hold the smaller class, too few for {count} "
+            "folds with both classes in each. Lower --folds or --holdout, or split by another column."
+        )
     raise PaletteAuditError(
         f"The smaller class has {counted(fewest, 'subject')}, too few for {count} folds with both "
         "classes in each, and in each validation set. Add subjects, or lower --folds or --holdout."

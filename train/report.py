@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..audit.guard.examples import Example
-from ..audit.output import attention_over_grey, embedded, overlap_panels, render_page
+from ..audit.output import attention_over_grey, embedded, now, overlap_panels, render_page
 from ..audit.statistics.estimates import METRICS
-from ..support.atomic import write_atomically
+from ..support.atomic import write_together
 from ..support.text import csv_text
 from ..thermal.recipe import paint
 from .fitting.job import ATTENTION, Job
@@ -17,27 +17,38 @@ from .tables import Masks, Study
 
 
 def write_reports(
-    job: Job, study: Study, results: dict[Cell, Arrays], examples: Sequence[Example], masks: Masks
+    job: Job,
+    study: Study,
+    results: dict[Cell, Arrays],
+    examples: Sequence[Example],
+    masks: Masks,
+    pictures: bool,
 ) -> None:
     files = {f"tables/{name}.csv": text for name, text in _tables(study).items()}
     files["predictions.csv"] = _predictions(job, results, examples)
     files["report.html"] = render_page(
         str(__package__),
         "study.html",
+        now(),
         study=study,
+        tested_on=[palette.name for palette in next(iter(results)).others],
         archs=list(study.settings.archs),
         palettes=list(study.averages.by_palette),
         mixed=MIXED,
         cells={(figures.arch, figures.palette): figures for figures in study.cells},
-        **_pictures(job, study, results, masks),
+        **(
+            _pictures(job, study, results, masks)
+            if pictures
+            else {"scene": {}, "attention": {}, "overlaps": {}}
+        ),
     )
-    for name, text in files.items():
-        write_atomically(job.run.folder / name, text)
+    write_together({job.run.folder / name: text for name, text in files.items()})
 
 
 def _tables(study: Study) -> dict[str, str]:
     columns = [name + part for name in METRICS for part in ("", "_sd")]
     references = {"white_hot_model": "iou_with_white_hot_model", "mask": "iou_with_masks"}
+    by_group = ("images", "subjects", "called_positive", "auroc", "sensitivity", "specificity")
     performance = [
         *((cell.arch, cell.palette, dict(cell)) for cell in study.cells),
         *(("average", palette, figures) for palette, figures in study.averages.by_palette.items()),
@@ -62,6 +73,15 @@ def _tables(study: Study) -> dict[str, str]:
                 [c.arch, c.palette, name, auroc, c.cross_palette_auprc[name], c.cross_palette_changed[name]]
                 for c in study.cells
                 for name, auroc in c.cross_palette.items()
+            ),
+        ),
+        "groups": csv_text(
+            ["arch", "palette", "column", "group", *by_group],
+            (
+                [c.arch, c.palette, column, name, *(getattr(group, field) for field in by_group)]
+                for c in study.cells
+                for column, members in c.groups.items()
+                for name, group in members.items()
             ),
         ),
         "attention": csv_text(

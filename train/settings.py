@@ -27,6 +27,8 @@ class Settings(BaseModel):
     frozen: bool = False
     folds: int = Field(default=defaults.FOLDS, ge=2)
     holdout: float = Field(default=0.0, ge=0, lt=1)
+    split_by: str | None = None
+    """A column of the labels file, such as the site, each of whose values stays on one side of a split."""
     range: Range | None = None
     background: float | Literal["auto"] | None = "auto"
     positive: str | None = None

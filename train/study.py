@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ..audit.groups import confounders, group_figures
 from ..audit.guard.examples import Example, choose_scaling, read_examples
 from ..audit.output import versions
 from ..models.checkpoint import Checkpoint, save_frames
@@ -35,6 +36,7 @@ from .folds import held_out, make_folds
 from .report import write_reports
 from .run import Run
 from .settings import Cell, Settings, cells_of
+from .splitting import units_of
 from .tables import Study, averages, cell_figures, grid_figures
 
 _KEPT_FRAMES = 400
@@ -48,6 +50,7 @@ def train(
     labels: str | Path | None = None,
     subject_pattern: str | None = None,
     site: Site | None = None,
+    pictures: bool = True,
     device: Device = "auto",
     executor: Executor | None = None,
     progress: Progress = quietly,
@@ -64,7 +67,8 @@ def train(
     positive = positive_class(names, settings.positive)
     classes = (names[1 - names.index(positive)], positive)
 
-    aside = held_out(*_truth_and_subjects(entries, positive), settings.holdout, settings.seed)
+    units = units_of(entries, settings.split_by)
+    aside = held_out(_truth_and_subjects(entries, positive)[0], units, settings.holdout, settings.seed)
     kept, holdout = list(compress(entries, ~aside)), list(compress(entries, aside))
     unseen = {entry.subject for entry in holdout}
     with threads_unless(None) as threads:
@@ -72,8 +76,9 @@ def train(
         everything = read_examples(entries, scaling, site, threads, progress)
         refuse_duplicates(everything)
         examples = [example for example in everything if example.entry.subject not in unseen]
-        truth, subjects = _truth_and_subjects([example.entry for example in examples], positive)
-        folds = make_folds(truth, subjects, settings.folds, settings.seed)
+        used = [example.entry for example in examples]
+        truth, subjects = _truth_and_subjects(used, positive)
+        folds = make_folds(truth, subjects, settings.folds, settings.seed, units_of(used, settings.split_by))
         levels = [example.levels for example in examples]
         degraded = (
             degraded_copies(levels, scaling, settings.seed, threads, progress) if settings.augment else []
@@ -88,7 +93,7 @@ def train(
     made_with = versions("torch", "timm", "scikit-learn")
 
     with run.held(_identity(settings, cells, everything) | made_with):
-        said = remarks(examples, truth, scaling, profile)
+        said = [*remarks(examples, truth, scaling, profile), *confounders(used, positive)]
         for text in said:
             remark(text)
         if holdout:
@@ -106,6 +111,8 @@ def train(
         results = {cell: run.load(cell.name) for cell in cells}
         class_names = np.array(classes)[truth.astype(int)]
         figures = grid_figures(job, results, class_names, masks)
+        for each, (cell, arrays) in zip(figures, results.items(), strict=True):
+            each.groups = group_figures(used, arrays[cell.own.key], positive, 0.5)
         study = Study(
             cells=figures,
             averages=averages(figures),
@@ -122,7 +129,7 @@ def train(
             device=", ".join(sorted({str(name) for arrays in results.values() for name in arrays[DEVICE]})),
             versions=made_with,
         )
-        write_reports(job, study, results, examples, masks)
+        write_reports(job, study, results, examples, masks, pictures)
         run.finish(study.model_dump_json(indent=1))
     return study
 
@@ -157,6 +164,8 @@ def _identity(settings: Settings, cells: Sequence[Cell], examples: Sequence[Exam
     """All that the results depend on."""
     frames = repr([(fingerprint(e.levels, ""), e.entry.label, e.entry.subject) for e in examples])
     contents = {"data": frames.encode(), "colour tables": b"".join(p.raw for p in cells[0].others)}
+    if settings.split_by:
+        contents["units"] = units_of([example.entry for example in examples], settings.split_by).tobytes()
     if settings.weights not in (PRETRAINED, RANDOM):
         contents["weights"] = Path(settings.weights).read_bytes()
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}

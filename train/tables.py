@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 from scipy.stats import PermutationMethod, wilcoxon
 
+from ..audit.groups import Groups
 from ..audit.statistics.estimates import METRICS, Sample, changed_decisions
 from ..models.attention import iou, region
 from ..models.convention import Convention
@@ -70,6 +71,8 @@ class CellFigures(_Model):
     iou_with_white_hot_model: dict[str, Overlap] = {}
     """Of two separately trained models, each on its own palette: for `all` images and for each class."""
     iou_with_masks: dict[str, Overlap] = {}
+    groups: Groups = {}
+    """By the other columns of the labels file, over the test folds' predictions together."""
 
 
 class Averages(_Model):

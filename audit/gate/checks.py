@@ -9,16 +9,14 @@ import numpy as np
 
 from ...thermal.datasets.labels import class_key
 from ...thermal.palettes import PAPER_PALETTES
+from ..checks import Check, accuracy_limits, held_to_limit
 from ..guard.reasons import FINDINGS, REMEDIES, Reason
 from ..guard.result import Result
 from ..guard.trials import Trial
 from ..policy import Policy
 from ..statistics.estimates import Estimate, changed_decisions
 from .evidence import Evidence
-from .schema import Check, Status, Unguarded
-
-# A value that equals its limit but for rounding has met it.
-_ROUNDING = 1e-9
+from .schema import Unguarded
 
 
 @dataclass(frozen=True)
@@ -57,20 +55,17 @@ class Judge:
         return {name: row for name, (_, row) in self._unguarded.items()}
 
     def _own_palette(self) -> Iterator[Check]:
-        evidence, metadata, policy = self.evidence, self.evidence.metadata, self.policy
-        retrain = "Check the labels and the order of the classes, or train a better model."
-        move = f"at the threshold of {metadata.threshold:g}. Move the threshold, or train a better model."
-        for name, label, limit, cause in (
-            ("AUROC", None, policy.min_auroc, f"The model hardly tells the classes apart. {retrain}"),
-            ("sensitivity", metadata.positive, policy.min_sensitivity, f"Too many cases are missed {move}"),
-            ("specificity", metadata.negative, policy.min_specificity, f"Too many false alarms {move}"),
-        ):
-            results = [frame.own.result for frame in evidence.frames if label in (None, frame.entry.label)]
+        evidence, policy = self.evidence, self.policy
+        for limit in accuracy_limits(evidence.own, evidence.metadata, policy):
+            results = [frame.own.result for frame in evidence.frames if frame.entry.label in limit.classes]
             withheld = sum(result.probability is None for result in results)
+            cause = f"{limit.cause} It may take a better model."
             if withheld > policy.max_withheld * len(results):
                 cause = f"Withheld images count against it. {_why_withheld(results)} {cause}"
-            counts = evidence.counts(label) | {"withheld": withheld}
-            yield self._check("own palette", name, evidence.own[name.lower()], cause, counts, at_least=limit)
+            counts = evidence.counts(*limit.classes) | {"withheld": withheld}
+            yield self._check(
+                "own palette", limit.name, limit.estimate, cause, counts, at_least=limit.at_least
+            )
 
     def _trial(self, trial: Trial) -> Iterator[Check]:
         evidence, policy = self.evidence, self.policy
@@ -146,31 +141,9 @@ class Judge:
         at_least: float | None = None,
         at_most: float | None = None,
     ) -> Check:
-        value, interval = estimate.value, estimate.interval
-        status: Status = "passed"
-        message = None
-
-        def within(low: float, high: float) -> bool:
-            return low >= at_least - _ROUNDING if at_least is not None else high <= (at_most or 0) + _ROUNDING
-
-        if value is None:
-            status, message = "error", "It cannot be computed. Give readable images of both classes."
-        elif not within(value, value):
-            status, message = "failed", failure
-        elif self.policy.judge == "bound" and interval is None:
-            status, message = "error", "There are too few subjects for an interval. Hold out more."
-        elif self.policy.judge == "bound" and interval and not within(*interval):
-            status, message = "failed", "The estimate meets the limit, but its bound does not. Hold out more."
-        return Check(
-            group=group,
-            name=name,
-            status=status,
-            value=value,
-            interval=interval,
-            at_least=at_least,
-            at_most=at_most,
-            counts=counts or self.evidence.counts(),
-            message=message,
+        counts = counts or self.evidence.counts()
+        return held_to_limit(
+            group, name, estimate, failure, counts, self.policy, at_least=at_least, at_most=at_most
         )
 
 

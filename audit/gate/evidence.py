@@ -1,5 +1,8 @@
 """What the gate observes of each held-out frame. A frame is dropped once seen, so memory stays flat."""
 
+import hashlib
+import json
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -14,9 +17,11 @@ from ...models.model import Model
 from ...support.errors import UnreadableError, UnrelatedFileError
 from ...support.parallel import Progress, in_order
 from ...support.text import display_path
+from ...thermal.datasets.folders import Skipped
 from ...thermal.datasets.sets import Entry
 from ...thermal.palettes import PAPER_PALETTES
 from ...thermal.palettes.tables import Palette, get_palette
+from ...thermal.profile.sketch import Sketches, sketches_of
 from ...thermal.readers import Frame, read_frames
 from ...thermal.site import Site
 from ..guard.examine import Examination, Guard
@@ -45,6 +50,9 @@ class Observation:
     unguarded: dict[str, float]
     """The probability in each palette. Empty, like `trials`, for a picture that could not be inverted."""
     trials: dict[str, Result]
+    digest: bytes
+    """Of its values."""
+    sketches: Sketches | None
 
 
 @dataclass(frozen=True)
@@ -75,7 +83,7 @@ class Observer:
         try:
             return [self._observe(entry, frame) for frame in read_frames(entry.file.path, self.site.units)]
         except UnreadableError as error:
-            if isinstance(error, UnrelatedFileError) and not entry.file.asked_for:
+            if isinstance(error, UnrelatedFileError) and entry.file.may_be_passed_over:
                 return []
             return f"{display_path(entry.file.relative)}: {error}"
 
@@ -94,7 +102,10 @@ class Observer:
             predictions = predictions | guard.predict(levels, self.other_palettes)
             unguarded = {name: each.probability for name, each in predictions.items()}
             trials = {trial.name: trial.run(self.model, levels) for trial in self.trials}
-        return Observation(entry, Outcome.of(examined), old, unguarded, trials)
+        values = frame.picture if frame.celsius is None else frame.celsius
+        digest = hashlib.sha256(np.asarray(values).tobytes()).digest()
+        sketches = None if levels is None else sketches_of(levels, recipe.scaling.masked)
+        return Observation(entry, Outcome.of(examined), old, unguarded, trials, digest, sketches)
 
 
 @dataclass(frozen=True)
@@ -102,7 +113,7 @@ class Evidence:
     """All that the checks go by."""
 
     observer: Observer
-    entries: Sequence[Entry]
+    files: int
     frames: list[Observation]
     unreadable: list[str]
 
@@ -113,6 +124,14 @@ class Evidence:
     @cached_property
     def sample(self) -> Sample:
         return Sample(len(self.frames), [frame.entry.subject for frame in self.frames])
+
+    @property
+    def digest(self) -> str:
+        """Of the frames, their classes and which share a subject, whatever their names and order."""
+        by_subject = defaultdict(list)
+        for frame in self.frames:
+            by_subject[frame.entry.subject].append((frame.digest.hex(), frame.entry.label))
+        return hashlib.sha256(json.dumps(sorted(map(sorted, by_subject.values()))).encode()).hexdigest()
 
     def values(self, of: Callable[[Observation], float | None]) -> NDArray[np.float64]:
         """One a frame, with NaN for None."""
@@ -127,17 +146,24 @@ class Evidence:
         """The metrics of the frames as they were given, behind the guard."""
         return self.metrics(self.values(lambda frame: frame.own.result.probability))
 
-    def counts(self, label: str | None = None) -> dict[str, int]:
-        subjects = [frame.entry.subject for frame in self.frames if label in (None, frame.entry.label)]
+    def counts(self, *labels: str) -> dict[str, int]:
+        """Of the frames with these labels, or of all."""
+        subjects = [frame.entry.subject for frame in self.frames if not labels or frame.entry.label in labels]
         return {"images": len(subjects), "subjects": len(set(subjects))}
 
 
-def gather(observer: Observer, entries: Sequence[Entry], executor: Executor, progress: Progress) -> Evidence:
-    frames, unreadable = [], []
+def gather(
+    observer: Observer,
+    entries: Sequence[Entry],
+    unread: Sequence[Skipped],
+    executor: Executor,
+    progress: Progress,
+) -> Evidence:
+    frames, unreadable = [], [f"{item.path}: it is in {item.reason}." for item in unread]
     for done, found in enumerate(in_order(executor, observer, entries), 1):
         if isinstance(found, str):
             unreadable.append(found)
         else:
             frames += found
         progress("Drawing, repairing and predicting", done, len(entries))
-    return Evidence(observer, entries, frames, unreadable)
+    return Evidence(observer, len(entries) + len(unread), frames, unreadable)

@@ -6,11 +6,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from ...support.atomic import write_atomically
+from ...support.atomic import write_together
 from ...support.text import printable
+from ..checks import Check, Status
+from ..groups import GROUP_COLUMNS
 from ..output import figure, percent
 from ..statistics.estimates import Interval
-from .schema import Check, GateReport, Status
+from .schema import GateReport
+
+FILES = {"gate.json": b'"headline"', "gate.md": b"## Palette gate", "junit.xml": b'name="gate-palette"'}
+"""Those that a gate writes, each with the mark by which an older one is known."""
 
 CHECK_COLUMNS = ("Result", "Check", "Value", "95% interval", "Limit", "Counts")
 UNGUARDED_COLUMNS = ("Without the guard", "AUROC", "Drop", "95% interval", "Decisions changed")
@@ -26,7 +31,8 @@ _ELEMENTS: dict[Status, str] = {"failed": "failure", "error": "error", "not_chec
 
 def check_row(check: Check) -> list[str]:
     value = str(check.value) if isinstance(check.value, int) else figure(check.value)
-    limit = f"≥ {check.at_least:g}" if check.at_least is not None else f"≤ {check.at_most:g}"
+    limits = (("≥", check.at_least), ("≤", check.at_most))
+    limit = "".join(f"{sign} {value:g}" for sign, value in limits if value is not None) or "–"
     counts = ", ".join(f"{count} {name}" for name, count in check.counts.items())
     return [_WORDS[check.status], _title(check), value, _interval(check.interval), limit, counts]
 
@@ -47,6 +53,15 @@ def explanations(report: GateReport) -> list[str]:
     return [f"{word} ({'; '.join(titles)}): {message}" for (word, message), titles in sharing.items()]
 
 
+def provenance(report: GateReport) -> str:
+    if not report.made_at or not (held_out := report.test_set):
+        return ""
+    return (
+        f"Run on {report.made_at:%Y-%m-%d at %H:%M} UTC, on {held_out.images} images of {held_out.subjects} "
+        f"subjects (SHA-256 {held_out.digest[:12]})."
+    )
+
+
 def markdown(report: GateReport) -> str:
     model = report.model
     judged = "estimate" if report.policy.judge == "estimate" else "interval's worse bound"
@@ -60,6 +75,11 @@ def markdown(report: GateReport) -> str:
         "### Checks",
         f"Each limit is held against the {judged}.",
         _table(CHECK_COLUMNS, map(check_row, sorted(report.checks, key=lambda check: not check.blocks))),
+        *(
+            _table([_escaped(column), *GROUP_COLUMNS], ([name, *g.cells()] for name, g in members.items()))
+            for column, members in report.groups.items()
+        ),
+        _escaped(provenance(report)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -81,21 +101,14 @@ def junit(report: GateReport) -> bytes:
     return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
 
 
-_FILES = {
-    "gate.json": lambda report: report.model_dump_json(indent=1),
-    "gate.md": markdown,
-    "junit.xml": junit,
-}
-
-
 def write_reports(report: GateReport, folder: Path) -> None:
-    for name, content in _FILES.items():
-        write_atomically(folder / name, content(report))
+    contents = (report.model_dump_json(indent=1), markdown(report), junit(report))
+    write_together({folder / name: content for name, content in zip(FILES, contents, strict=True)})
 
 
 def remove_reports(folder: Path) -> None:
     """So that a gate that cannot run leaves no earlier pass for CI to publish."""
-    for name in _FILES:
+    for name in FILES:
         (folder / name).unlink(missing_ok=True)
 
 

@@ -8,12 +8,12 @@ import onnx
 from ...models.metadata import KEY
 from ...models.model import Model
 from ...support.errors import PaletteAuditError, some
-from ...support.text import folded
-from ...thermal.datasets.labels import read_labels
+from ...thermal.datasets.labels import likely_subject, read_labels
 from ...thermal.palettes.tables import canonical
+from ...thermal.profile.sketch import copies_among
+from ..checks import Check, none_of, unsealed
 from ..policy import Policy
 from .evidence import Evidence
-from .schema import Check
 
 
 def read_subjects(file: Path) -> set[str]:
@@ -23,15 +23,20 @@ def read_subjects(file: Path) -> set[str]:
         raise PaletteAuditError(f"{file} lists no subjects. List those that the model was trained on.")
     if blank := [str(row.line) for row in rows if not row.subject]:
         raise PaletteAuditError(f"{file} has no subject on line {some(blank)}. Fill it in.")
-    return {folded(row.subject) for row in rows}
+    return {row.subject for row in rows}
 
 
 def input_checks(evidence: Evidence, trained_on: set[str] | None, policy: Policy) -> Iterator[Check]:
     faults = list(_metadata_faults(evidence.observer.model))
-    yield _none_of("model", "metadata faults", faults, {}, f"{'; '.join(faults)}. Export the model again.")
+    yield none_of(
+        "model", "metadata faults", len(faults), {}, f"{'; '.join(faults)}. Export the model again."
+    )
+    yield from unsealed(evidence.observer.model)
     unreadable = evidence.unreadable
-    files = {"files": len(evidence.entries)}
-    yield _none_of("test set", "unreadable files", unreadable, files, some(unreadable))
+    yield none_of(
+        "test set", "unreadable files", len(unreadable), {"files": evidence.files}, some(unreadable)
+    )
+    yield _copies(evidence)
     for label in evidence.metadata.classes:
         counts = evidence.counts(label)
         enough = counts["subjects"] >= policy.min_subjects
@@ -65,6 +70,19 @@ def _metadata_faults(model: Model) -> Iterator[str]:
         yield "It does not say how far int8 moved it"
 
 
+def _copies(evidence: Evidence) -> Check:
+    """A frame under two subjects makes a few people look like many, and in two classes has a wrong label."""
+    frames = [frame for frame in evidence.frames if frame.sketches is not None]
+    twins = copies_among([frame.sketches for frame in frames if frame.sketches is not None])
+    clashes = [
+        " = ".join(frames[n].own.result.path for n in same[:3])
+        for same in twins
+        if len({(frames[n].entry.subject, frames[n].entry.label) for n in same}) > 1
+    ]
+    message = f"The same frame stands under two subjects or classes: {some(clashes)}. Remove the copies."
+    return none_of("test set", "frames copied between subjects", len(clashes), evidence.counts(), message)
+
+
 def _training_frames(evidence: Evidence, policy: Policy) -> Check:
     name, known = "frames seen in training", evidence.metadata.training_frames
     if not known:
@@ -78,34 +96,36 @@ def _training_frames(evidence: Evidence, policy: Policy) -> Check:
             "those is in the test set, but other training frames may be. If the reference was all of them, "
             "adopt it with --reference-is-complete.",
         )
+    if not seen and not known.finds_copies:
+        return _unchecked(
+            name,
+            policy,
+            "No frame is exactly a training frame, but this model file would miss a rounded copy or a "
+            "picture of one. Export it again; an older run of over 400 frames must be trained again.",
+        )
     remedy = "" if known.complete else ", and adopt it with only training frames as --reference"
     kind = "training" if known.complete else "reference"
-    message = f"The same as a {kind} frame: {some(seen)}. Test on frames that the model never saw{remedy}."
-    return _none_of("leaks", name, seen, evidence.counts() | {f"{kind} frames": len(known.digests)}, message)
+    message = (
+        f"A {kind} frame, or a copy of one: {some(seen)}. Test on frames that the model never saw{remedy}."
+    )
+    counts = evidence.counts() | {f"{kind} frames": len(known.digests)}
+    return none_of("leaks", name, len(seen), counts, message)
 
 
 def _shared_subjects(evidence: Evidence, trained_on: set[str] | None, policy: Policy) -> Check:
     name = "subjects seen in training"
     if trained_on is None:
         return _unchecked(name, policy, "A model file names no subjects. List them with --trained-on.")
-    subjects = {str(entry.subject) for entry in evidence.entries}
-    shared = sorted(subject for subject in subjects if folded(subject) in trained_on)
+    subjects = {str(frame.entry.subject) for frame in evidence.frames}
+    spelled = {likely_subject(subject): subject for subject in trained_on}
+    shared = [
+        subject if subject in trained_on else f"{subject} (as {spelled[likely_subject(subject)]})"
+        for subject in sorted(subjects)
+        if likely_subject(subject) in spelled
+    ]
     message = f"Also in --trained-on: {some(shared)}. Test on subjects that the model never saw."
-    return _none_of(
-        "leaks", name, shared, {"subjects": len(subjects), "training subjects": len(trained_on)}, message
-    )
-
-
-def _none_of(group: str, name: str, found: list[str], counts: dict[str, int], message: str) -> Check:
-    return Check(
-        group=group,
-        name=name,
-        status="failed" if found else "passed",
-        value=len(found),
-        at_most=0,
-        counts=counts,
-        message=message if found else None,
-    )
+    counts = {"subjects": len(subjects), "training subjects": len(trained_on)}
+    return none_of("leaks", name, len(shared), counts, message)
 
 
 def _unchecked(name: str, policy: Policy, message: str) -> Check:

@@ -10,14 +10,17 @@ from ...support.errors import PaletteAuditError, some
 from ...support.parallel import Progress, quietly, threads_unless
 from ...support.text import display_path
 from ...thermal.datasets.labels import class_key
-from ...thermal.datasets.sets import in_classes, labelled_set
+from ...thermal.datasets.sets import in_classes, labelled_files
 from ...thermal.site import Site
-from ..output import figure, percent, versions
+from ..arguments import as_device, as_path, of_kind, optional_path
+from ..checks import Check, left_out
+from ..groups import confounders, group_figures, weak_groups
+from ..output import figure, now, percent, versions
 from ..policy import Policy
 from .checks import Judge
 from .evidence import Evidence, Observer, gather
 from .inputs import input_checks, read_subjects
-from .schema import Check, Gated, GateReport, Unguarded
+from .schema import Gated, GateReport, HeldOut, Unguarded
 
 # Up to these, a bare model is said to hold up in the palettes that were tried.
 _SLIGHT_DROP, _FEW_CHANGED = 0.02, 0.05
@@ -37,31 +40,66 @@ def gate_model(
     executor: Executor | None = None,
     progress: Progress = quietly,
 ) -> GateReport:
-    """Every check, whether or not an earlier one failed. Raises only where the gate cannot run at all."""
-    policy, new = policy or Policy(), Model.load(model, device=device)
-    old = Model.load(baseline, device=device) if baseline else None
+    """Test a model as it ships, behind the guard, on held-out frames.
+
+    Args:
+        model: The model file to release.
+        data: The folder of held-out frames.
+        labels: A file with the columns `path`, `label` and `subject`. Without it, folders are the classes.
+        subject_pattern: A regular expression whose first group finds the subject in a file's path.
+        trained_on: A file whose `subject` column lists the training subjects.
+        baseline: The model file in use, which this one must not fall below.
+        policy: The limits.
+        site: A palette to try too, and how the test files are read.
+        device: Where the models run: `auto`, `cpu` or `cuda`.
+        executor: Runs the work on each file. By default there is a thread for each core.
+        progress: Is told the stage, how much of it is done, and how much there is.
+
+    Returns:
+        Every check, whether or not an earlier one failed.
+
+    Raises:
+        PaletteAuditError: Only if the gate cannot run at all, as when an argument is wrong.
+
+    Example:
+        >>> report = gate_model("models/demo.onnx", "held_out", labels="held_out/labels.csv")
+        >>> report.passed
+        True
+    """
+    policy, site = of_kind(policy or Policy(), Policy, "policy"), of_kind(site or Site(), Site, "site")
+    new = Model.load(as_path(model, "model"), device=as_device(device))
+    old = Model.load(as_path(baseline, "baseline"), device=device) if baseline else None
     classes = new.metadata.classes
     if old and set(map(class_key, old.metadata.classes)) != set(map(class_key, classes)):
         raise PaletteAuditError(
             f"{old.path} tells {' from '.join(old.metadata.classes)}, not {' from '.join(classes)}. "
             "Give a baseline with the same classes."
         )
-    entries = in_classes(labelled_set(Path(data), Path(labels) if labels else None, subject_pattern), classes)
-    subjects = read_subjects(Path(trained_on)) if trained_on else None
+    folder, positive = as_path(data, "data"), new.metadata.positive
+    entries, unread = labelled_files(folder, optional_path(labels, "labels"), subject_pattern, positive)
+    subjects = read_subjects(as_path(trained_on, "trained_on")) if trained_on else None
     with threads_unless(executor) as pool:
-        evidence = gather(Observer(new, old, site or Site()), entries, pool, progress)
+        evidence = gather(Observer(new, old, site), in_classes(entries, classes), unread, pool, progress)
     judge = Judge(evidence, policy)
     checks = [*input_checks(evidence, subjects, policy), *judge.checks()]
+    tested, own = (
+        [frame.entry for frame in evidence.frames],
+        evidence.values(lambda f: f.own.result.probability),
+    )
+    groups = group_figures(tested, own, positive, new.metadata.threshold)
     return GateReport(
         passed=not any(check.blocks for check in checks),
         headline=_headline(checks),
+        made_at=now(),
+        test_set=HeldOut(**evidence.counts(), digest=evidence.digest),
+        groups=groups,
         model=_facts(new),
         baseline=_facts(old) if old else None,
         policy=policy,
         checks=checks,
         unguarded=judge.unguarded(),
         bare_model=_bare_model(judge.unguarded(), new.metadata.recipe.palette.name),
-        notes=list(_notes(evidence)),
+        notes=[*_notes(evidence), *confounders(tested, positive), *weak_groups(groups, policy)],
         versions=versions(),
     )
 
@@ -73,10 +111,12 @@ def _facts(model: Model) -> Gated:
 
 
 def _headline(checks: list[Check]) -> str:
-    unchecked = [check.name for check in checks if check.status == "not_checked"]
-    made, blocking = len(checks) - len(unchecked), sum(check.blocks for check in checks)
+    made, blocking = (
+        sum(check.status != "not_checked" for check in checks),
+        sum(check.blocks for check in checks),
+    )
     verdict = f"Failed {blocking} of {made} checks." if blocking else f"Passed {made} checks."
-    return f"{verdict} Not checked: {' and '.join(unchecked)}." if unchecked else verdict
+    return verdict + left_out(checks)
 
 
 def _bare_model(unguarded: dict[str, Unguarded], own: str) -> str:

@@ -1,30 +1,16 @@
 """The contents of gate.json."""
 
+from datetime import datetime
 from typing import Literal
 
 from pydantic import Field
 
+from ..arguments import Checked
+from ..checks import Check
+from ..groups import Groups
 from ..guard.result import Record
 from ..policy import Policy
 from ..statistics.estimates import Interval
-
-Status = Literal["passed", "failed", "error", "not_checked"]
-
-
-class Check(Record):
-    group: str
-    name: str
-    status: Status = Field(description="`error` could not be computed, and fails the gate as `failed` does.")
-    value: int | float | None = None
-    interval: Interval | None = Field(default=None, description="95%, by subject.")
-    at_least: int | float | None = None
-    at_most: int | float | None = None
-    counts: dict[str, int] = Field(default={})
-    message: str | None = Field(default=None, description="Unless it passed: the cause, then the remedy.")
-
-    @property
-    def blocks(self) -> bool:
-        return self.status in ("failed", "error")
 
 
 class Unguarded(Record):
@@ -42,15 +28,52 @@ class Gated(Record):
     palette: str
 
 
-class GateReport(Record):
+class HeldOut(Record):
+    images: int
+    subjects: int
+    digest: str = Field(
+        description="SHA-256 of the frames' values and classes, and of which share a subject."
+    )
+
+
+class GateReport(Record, Checked):
+    """What `gate_model` found: the contents of gate.json.
+
+    Args:
+        passed: Whether no check failed or was an error.
+        headline: The verdict in a sentence, with what was not checked.
+        made_at: When the gate ran.
+        model: The path, digest and palette of the model.
+        baseline: The same for the model that it was compared with.
+        test_set: The size and the digest of the held-out frames.
+        policy: The limits that were used.
+        checks: Each figure with its limit, its status and, unless it passed, a message.
+        groups: The figures by the other columns of the labels file.
+        unguarded: The bare model's figures in each other palette.
+        bare_model: What `unguarded` means for a team that deploys the bare file.
+        notes: Warnings, and the options that a site must give.
+        versions: Those of palette-audit and its main libraries.
+
+    Raises:
+        PaletteAuditError: If a field is missing or wrong.
+
+    Example:
+        >>> report = GateReport.model_validate_json(Path("gate/gate.json").read_text())
+        >>> [check.name for check in report.checks if check.blocks]
+        []
+    """
+
     format: Literal[1] = 1
     passed: bool
     headline: str
+    made_at: datetime | None = None
     model: Gated
     baseline: Gated | None
+    test_set: HeldOut | None = None
     policy: Policy
     checks: list[Check]
+    groups: Groups = Field(default={})
     unguarded: dict[str, Unguarded]
-    bare_model: str = Field(description="What `unguarded` means for a team that deploys the bare file.")
+    bare_model: str
     notes: list[str]
     versions: dict[str, str]

@@ -71,7 +71,7 @@ def _frames(entry: Entry, site: Site) -> Iterator[Frame]:
     try:
         yield from read_frames(entry.file.path, site.units)
     except UnreadableError as error:
-        if entry.file.asked_for or not isinstance(error, UnrelatedFileError):
+        if not (isinstance(error, UnrelatedFileError) and entry.file.may_be_passed_over):
             raise UnreadableError(f"{display_path(entry.file.path)}: {error}") from error
 
 

@@ -1,38 +1,20 @@
-"""What an audit comes to: whether the site passes, what was found, and what the figures cannot say."""
+"""What an audit comes to: what was found, and what the figures cannot say."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ...support.text import counted
+from ...thermal.datasets.folders import Skipped
+from ..groups import confounders
 from ..guard.reasons import REMEDIES, Reason, finding
 from ..statistics.estimates import gives_label_away
 from .figures import Group
 from .schema import Finding
 
-_ALWAYS_FAIL = {"palette", "no_palette", "direction", "greyed"}
-_TOLERATED = 0.05
 _ENOUGH_SUBJECTS = 10
 
 
-def passes(group: Group) -> bool:
-    if any(r.verdict == "unreadable" or _ALWAYS_FAIL.intersection(r.reasons) for r in group.results):
-        return False
-    return len(group.results) - group.verdicts["ok"] <= _TOLERATED * len(group.results)
-
-
-def headline(group: Group) -> str:
-    total, verdicts = len(group.results), group.verdicts
-    of_all = f"of {counted(total, 'image')}"
-    if not group.metadata:
-        return f"{verdicts['ok']:,} {of_all} read and identified. No model was given."
-    if passes(group):
-        return f"Passed: {verdicts['ok']:,} {of_all} as the model expects."
-    words = {"mismatch": "repaired", "unknown": "withheld", "unreadable": "unreadable"}
-    parts = ", ".join(f"{verdicts[verdict]:,} {word}" for verdict, word in words.items() if verdicts[verdict])
-    return f"Not ready: {verdicts['ok']:,} {of_all} as the model expects; {parts}."
-
-
-def findings(group: Group) -> list[Finding]:
+def findings(group: Group, skipped: Sequence[Skipped]) -> list[Finding]:
     found = []
     reasons = Counter[Reason](reason for result in group.results for reason in result.reasons)
     for reason, count in reasons.most_common():
@@ -42,6 +24,11 @@ def findings(group: Group) -> list[Finding]:
     if count := group.verdicts["unreadable"]:
         found.append(
             Finding(reason="unreadable", images=count, what="unreadable", remedy="See the cause of each.")
+        )
+    if count := sum(item.unread for item in skipped):
+        remedy = "Export or unpack them, or move them out of the folder."
+        found.append(
+            Finding(reason="unread", images=count, what="in files that were not read", remedy=remedy)
         )
     return found
 
@@ -61,6 +48,8 @@ def _warnings(group: Group) -> Iterator[str]:
     for name, values in kinds.items():
         if gives_label_away(values, labelled.truth, labelled.subjects):
             yield f"Warning: {name} goes with the label here, which may flatter pictures as received."
+    if labelled.records:
+        yield from confounders(labelled.entries, labelled.positive)
     if seen := sum(record.trained_on for record in group.records):
         scored = sum(record.trained_on for record in labelled.records)
         flattered = "AUROC too" if scored else "the decisions changed"
@@ -75,7 +64,7 @@ def _gaps(group: Group) -> Iterator[str]:
     if rendered.records and not any(v is not None for r in rendered.records for v in r.overlaps.values()):
         yield "No attention figures: the model has no attention output, or its maps are empty here."
     if not (labelled := len(group.labelled.records)):
-        yield "No labels, so no AUROC or other accuracy figures. Give --labels."
+        yield "No labels, so no AUROC or other accuracy figures."
     elif labelled < len(group.records):
         yield f"AUROC and the other accuracy figures are over the {counted(labelled, 'labelled image')}."
     if labelled and rendered.records and len(rendered.by_class) < 2:
@@ -86,6 +75,6 @@ def _gaps(group: Group) -> Iterator[str]:
             "Give a subject column, or --subject-pattern."
         )
     parts = {f"{name} subject": part for name, part in rendered.by_class.items()} or {"subject": rendered}
-    sizes = {noun: part.counts["subjects"] for noun, part in parts.items()}
+    sizes = {noun: part.counts.subjects for noun, part in parts.items()}
     if few := [counted(size, noun) for noun, size in sizes.items() if size and size < _ENOUGH_SUBJECTS]:
         yield f"Too few to conclude much: {' and '.join(few)}. Below 3 there is no interval at all."

@@ -4,16 +4,25 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import PurePath
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...models.metadata import Metadata
 from ..guard.result import Result
-from ..statistics.estimates import Estimate, Sample, changed_decisions
+from ..statistics.estimates import Estimate, Interval, Sample, changed_decisions
 from .records import Audited
-from .schema import Counts, Folder, MaskOverlap, PaletteFigures, Radiometric, SiteFigures, Way
+from .schema import (
+    Counts,
+    Folder,
+    MaskOverlap,
+    PaletteFigures,
+    Performance,
+    Radiometric,
+    SiteFigures,
+    Way,
+    WayName,
+)
 
 
 class Group:
@@ -22,18 +31,22 @@ class Group:
     def __init__(self, records: Sequence[Audited], metadata: Metadata | None) -> None:
         self.records, self.metadata = records, metadata
         self.results = [record.result for record in records]
+        self.entries = [record.entry for record in records]
         self.subjects = [record.entry.subject for record in records]
+        self.probabilities = [result.probability for result in self.results]
         self.threshold = metadata.threshold if metadata else 0.5
 
     def where(self, keep: Sequence[object]) -> "Group":
         return Group([record for record, kept in zip(self.records, keep, strict=True) if kept], self.metadata)
 
     @property
-    def counts(self) -> dict[str, Any]:
-        return {
-            "images": len(self.records),
-            "subjects": None if None in self.subjects else len(set(self.subjects)),
-        }
+    def counts(self) -> Counts:
+        return Counts(images=len(self.records), subjects=None if None in self.subjects else self.people)
+
+    @property
+    def people(self) -> int:
+        """Its subjects, with each file that has none counted as one."""
+        return len({entry.subject or entry.file.path for entry in self.entries})
 
     @cached_property
     def sample(self) -> Sample:
@@ -47,10 +60,14 @@ class Group:
     def labelled(self) -> "Group":
         return self if self.has_label.all() else self.where(self.has_label.tolist())
 
+    @property
+    def positive(self) -> str:
+        """Without a model, any one class serves to see what goes with the label."""
+        return self.metadata.positive if self.metadata else next(iter(self.by_class), "")
+
     @cached_property
     def truth(self) -> list[bool]:
-        positive = self.metadata.positive if self.metadata else self.records and self.records[0].entry.label
-        return [record.entry.label == positive for record in self.records]
+        return [entry.label == self.positive for entry in self.entries]
 
     @cached_property
     def by_class(self) -> dict[str, "Group"]:
@@ -62,15 +79,23 @@ class Group:
 
     def metrics(self, probabilities: Sequence[float | None]) -> dict[str, Estimate]:
         """Of the labelled images, given a probability or None for each image."""
-        if not self.has_label.any():
-            return {}
         scores = np.array(probabilities, dtype=float)[self.has_label]
         return self.labelled.sample.metrics(self.labelled.truth, scores, self.threshold)
 
-    def performance(self, metrics: dict[str, Estimate]) -> dict[str, Any]:
-        return _fields(metrics) | {
-            "labelled": {name: Counts(**g.counts) for name, g in self.by_class.items()}
-        }
+    def performance(self, metrics: dict[str, Estimate]) -> Performance:
+        return Performance(
+            labelled={name: group.counts for name, group in self.by_class.items()},
+            auroc=metrics["auroc"].value,
+            auroc_ci=metrics["auroc"].interval,
+            auprc=metrics["auprc"].value,
+            auprc_ci=metrics["auprc"].interval,
+            sensitivity=metrics["sensitivity"].value,
+            sensitivity_ci=metrics["sensitivity"].interval,
+            specificity=metrics["specificity"].value,
+            specificity_ci=metrics["specificity"].interval,
+            f1=metrics["f1"].value,
+            f1_ci=metrics["f1"].interval,
+        )
 
     def auroc(self, probabilities: Sequence[float | None]) -> float | None:
         return (
@@ -99,64 +124,73 @@ def palette_figures(everything: Group) -> dict[str, PaletteFigures]:
     scores = {name: [each[name] for each in rendered] for name in rendered[0]}
     metrics = {name: group.metrics(values) for name, values in scores.items()}
     own = group.metadata.recipe.palette.name
-    figures = {}
-    for name, values in scores.items():
-        estimates = {
-            "flip_rate": group.changed(scores[own], values),
-            "attention_iou": group.sample.mean(
-                np.array([r.overlaps.get(name) for r in group.records], float)
-            ),
-            **{
-                f"{metric}_drop": metrics[own][metric] - estimate
-                for metric, estimate in metrics[name].items()
-            },
-        }
-        fields = _fields(estimates)
-        if name == own:  # Held against itself, it differs by nothing, and that is certain.
-            fields |= {f"{key}_ci": (fields[key],) * 2 for key in estimates if fields[f"{key}_ci"]}
-        figures[name] = PaletteFigures(**group.counts, **group.performance(metrics[name]), **fields)
-    return figures
+
+    def figures(name: str) -> PaletteFigures:
+        def interval(estimate: Estimate) -> Interval | None:
+            """Held against itself, the model's own palette differs by nothing, and that is certain."""
+            value, found = estimate.value, estimate.interval
+            return (value, value) if name == own and found and value is not None else found
+
+        flips = group.changed(scores[own], scores[name])
+        overlap = group.sample.mean(np.array([record.overlaps.get(name) for record in group.records], float))
+        drop = {metric: metrics[own][metric] - estimate for metric, estimate in metrics[name].items()}
+        return PaletteFigures(
+            **dict(group.counts),
+            **dict(group.performance(metrics[name])),
+            flip_rate=flips.value,
+            flip_rate_ci=interval(flips),
+            attention_iou=overlap.value,
+            attention_iou_ci=interval(overlap),
+            auroc_drop=drop["auroc"].value,
+            auroc_drop_ci=interval(drop["auroc"]),
+            auprc_drop=drop["auprc"].value,
+            auprc_drop_ci=interval(drop["auprc"]),
+            sensitivity_drop=drop["sensitivity"].value,
+            sensitivity_drop_ci=interval(drop["sensitivity"]),
+            specificity_drop=drop["specificity"].value,
+            specificity_drop_ci=interval(drop["specificity"]),
+            f1_drop=drop["f1"].value,
+            f1_drop_ci=interval(drop["f1"]),
+        )
+
+    return {name: figures(name) for name in scores}
 
 
 def site_figures(group: Group) -> SiteFigures:
-    repaired = [result.probability for result in group.results]
-    ways = {
-        "as_received": [_as_received(result) for result in group.results],
-        "repaired": repaired,
-        "withheld": [result.probability if result.verdict == "ok" else None for result in group.results],
+    ways: dict[WayName, Way] = {
+        "as_received": _way(group, [_as_received(result) for result in group.results]),
+        "repaired": _way(group, group.probabilities),
+        "withheld": _way(group, [r.probability if r.verdict == "ok" else None for r in group.results]),
     }
     folders = defaultdict(list)
     for record in group.records:
         folders[str(PurePath(record.result.path).parent)].append(record)
     masked = group.where([record.mask_overlap is not None for record in group.records])
     return SiteFigures(
-        **group.counts,
+        **dict(group.counts),
         verdicts=group.verdicts,
         palettes_found=group.palettes,
-        ways={  # type: ignore[arg-type]
-            name: Way(
-                **group.performance(group.metrics(values)),
-                predicted=sum(value is not None for value in values),
-                changed=group.changed(repaired, values).value,
-            )
-            for name, values in ways.items()
-            if group.metadata
-        },
+        ways=ways if group.metadata else {},
         folders={name: _folder(Group(records, group.metadata)) for name, records in folders.items()},
         radiometric=_radiometric(group),
-        mask_overlap={
-            name: MaskOverlap(
-                **g.counts, **_fields({"iou": g.sample.mean(np.array([r.mask_overlap for r in g.records]))})
-            )
-            for name, g in masked.by_class.items()
-        },
+        mask_overlap={name: _mask_overlap(part) for name, part in masked.by_class.items()},
     )
 
 
-def _fields(estimates: dict[str, Estimate]) -> dict[str, Any]:
-    return {
-        key: value for n, e in estimates.items() for key, value in ((n, e.value), (f"{n}_ci", e.interval))
-    }
+def _way(group: Group, probabilities: Sequence[float | None]) -> Way:
+    called = group.sample.mean([np.nan if p is None else p >= group.threshold for p in probabilities])
+    return Way(
+        **dict(group.performance(group.metrics(probabilities))),
+        predicted=sum(probability is not None for probability in probabilities),
+        changed=group.changed(group.probabilities, probabilities).value,
+        called_positive=called.value,
+        called_positive_ci=called.interval,
+    )
+
+
+def _mask_overlap(group: Group) -> MaskOverlap:
+    overlap = group.sample.mean(np.array([record.mask_overlap for record in group.records], float))
+    return MaskOverlap(**dict(group.counts), iou=overlap.value, iou_ci=overlap.interval)
 
 
 def _as_received(result: Result) -> float | None:
@@ -165,11 +199,11 @@ def _as_received(result: Result) -> float | None:
 
 def _folder(group: Group) -> Folder:
     return Folder(
-        **group.counts,
+        **dict(group.counts),
         verdicts=group.verdicts,
         palettes=group.palettes,
         auroc_as_received=group.auroc([_as_received(result) for result in group.results]),
-        auroc_repaired=group.auroc([result.probability for result in group.results]),
+        auroc_repaired=group.auroc(group.probabilities),
     )
 
 
@@ -178,11 +212,12 @@ def _radiometric(everything: Group) -> Radiometric | None:
     if not both.records or not both.metadata:
         return None
     judged = both.where([result.probability is not None for result in both.results])
-    temperatures = [result.probability for result in judged.results]
+    temperatures = judged.probabilities
     pictures = [result.probability_as_received for result in judged.results]
     return Radiometric(
         images=len(both.records),
         other_palette=sum(result.palette not in both.metadata.accepted_palettes for result in both.results),
+        compared=len(judged.records),
         changed=judged.changed(temperatures, pictures).value,
         auroc_of_temperatures=judged.auroc(temperatures),
         auroc_of_pictures=judged.auroc(pictures),

@@ -22,6 +22,7 @@ from ...thermal.recipe import paint
 from ..guard.comparison import compared
 from ..guard.examine import Examination, Guard
 from ..guard.result import Result
+from .repaired import frame_path
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +48,14 @@ def audit_file(
     path = display_path(entry.file.path)
     records = []
     try:
-        for examined in guard.examine_file(
-            entry.file.location, path, skip_unrelated=not entry.file.asked_for
-        ):
+        for examined in guard.examine_file(entry.file.location, path, skip_unrelated=True):
             each = compared(examined, palettes)
             records.append(_record(guard, entry, each))
             if repaired and each.result.source == "rendering":
                 _save_repaired(guard, each, repaired)
     except UnrelatedFileError as error:
+        if not entry.file.may_be_passed_over:
+            return [Audited(guard.unreadable(path, error).result, entry)]
         return Skipped(path=path, reason=str(error).partition(". ")[0])
     return records
 
@@ -118,4 +119,4 @@ def _save_repaired(guard: Guard, examination: Examination, path: Path) -> None:
         file, frame = io.BytesIO(), examination.result.frame
         picture = paint(examination.repair.levels, guard.model.metadata.recipe.palette)
         Image.fromarray(picture).save(file, "PNG", compress_level=1)
-        write_atomically(path if frame is None else path.with_suffix(f".{frame}.png"), file.getvalue())
+        write_atomically(frame_path(path, frame), file.getvalue())

@@ -1,24 +1,36 @@
 """An audit's files: report.html, report.json and images.csv."""
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from itertools import islice
 from pathlib import Path
 
-from ...support.atomic import write_atomically
-from ...support.errors import UnreadableError
+from ...support.atomic import write_together
+from ...support.errors import PaletteAuditError, UnreadableError, brief
 from ...support.text import csv_text
 from ...thermal.datasets.regions import read_region
 from ...thermal.palettes.tables import Palette, get_palette
 from ...thermal.readers import Frame, read_frames
-from ...thermal.recipe import Recipe, paint
+from ...thermal.recipe import Recipe, Scaling, paint
+from ..arguments import as_path
+from ..destination import check_out_folder
 from ..guard.examine import Guard
+from ..guard.reasons import FINDINGS
 from ..guard.result import Result
-from ..output import attention_over_grey, check_out_folder, embedded, overlap_panels, render_page
+from ..output import attention_over_grey, embedded, overlap_panels, render_page
+from .anonymous import anonymous_report
 from .records import Audited
 from .schema import Report
+
+FILES = {
+    "report.html": b"<title>Palette audit",
+    "report.json": b'"headline"',
+    "images.csv": b"path,frame,source,verdict",
+}
+"""Those that an audit writes, each with the mark by which an older one is known."""
 
 _WORST = 8
 _LISTED = 40
@@ -39,6 +51,8 @@ class _Case:
     result: Result
     received: str | None = None
     repaired: str | None = None
+    has_picture: bool = True
+    """False for a file of temperatures alone, which `received` shows in grey."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,17 +64,44 @@ class Audit:
     records: Sequence[Audited]
     palettes: dict[str, Palette]
     """The table of each palette that the report names."""
+    inputs: Sequence[Path | None] = ()
+    """The files that it was given, which `write` must not replace."""
 
-    def write(self, out: str | os.PathLike[str], pictures: bool = True) -> None:
-        """report.html, report.json and images.csv. Without `pictures` the page shows no patient."""
-        check_out_folder(Path(out))
+    def write(self, out: str | os.PathLike[str], pictures: bool = True, anonymous: bool = False) -> None:
+        """Write report.html, report.json and images.csv: all three, or none.
+
+        Args:
+            out: A folder. An older audit's files in it are replaced, and no others.
+            pictures: Whether the page shows patients' pictures.
+            anonymous: Leaves pictures, paths and subjects out of all three files.
+
+        Raises:
+            PaletteAuditError: If a file that is not ours is in the way, or the folder cannot be written to.
+
+        Example:
+            >>> audit_site("site", "models/demo.onnx").write("audit", anonymous=True)
+        """
+        folder, audit = as_path(out, "out"), self._anonymous() if anonymous else self
         files = {
-            "report.html": _page(self, pictures),
-            "report.json": self.report.model_dump_json(),
-            "images.csv": _images_csv(self.report, self.records),
+            folder / "report.html": _page(audit, pictures and not anonymous),
+            folder / "report.json": audit.report.model_dump_json(),
+            folder / "images.csv": _images_csv(audit.report, audit.records),
         }
-        for name, text in files.items():
-            write_atomically(Path(out, name), text)
+        try:
+            check_out_folder(folder, FILES, self.inputs)
+            write_together(files)
+        except OSError as error:
+            raise PaletteAuditError(
+                f"The report cannot be written to {folder} ({brief(error)}). Check its rights and free space."
+            ) from error
+
+    def _anonymous(self) -> "Audit":
+        report = anonymous_report(self.report)
+        records = [
+            replace(record, result=result, entry=replace(record.entry, subject=None))
+            for record, result in zip(self.records, report.images, strict=True)
+        ]
+        return replace(self, report=report, records=records)
 
     def __repr__(self) -> str:
         return f"<Audit: {self.report.headline}>"
@@ -72,7 +113,7 @@ class Audit:
 
 
 def _page(audit: Audit, pictures: bool) -> str:
-    """Its size does not grow with the site's: it shows a few images, which it reads again."""
+    """It names every file that is not ok, and shows a few images, which it reads again."""
     report, guard, records, bars = audit.report, audit.guard, audit.records, audit.palettes
     odd_first = sorted(
         report.site.folders.items(), key=lambda item: item[1].verdicts.get("ok", 0) / item[1].images
@@ -80,15 +121,31 @@ def _page(audit: Audit, pictures: bool) -> str:
     return render_page(
         str(__package__),
         "report.html",
+        report.made_at,
         report=report,
         pictures=pictures,
         bars=bars,
         folders=odd_first[:_LISTED],
-        unreadable=[result for result in report.images if result.verdict == "unreadable"][:_LISTED],
-        skipped=report.skipped[:_LISTED],
+        not_ok=_by_kind(report.images),
+        unread=[item for item in report.skipped if item.unread],
+        skipped=[item for item in report.skipped if not item.unread],
+        most_listed=_LISTED,
         cases=[_case(guard, record) if pictures else _Case(record.result) for record in _worst(records)],
         scene=_scene(guard, records, [bars[name] for name in report.palettes]) if pictures else None,
     )
+
+
+def _by_kind(results: Sequence[Result]) -> dict[str, dict[str, list[Result]]]:
+    """Those that are not ok, the commonest kind first: by verdict and reasons, and then by their warning."""
+    words = {"mismatch": "repaired", "unknown": "withheld", "unreadable": "unreadable"}
+    kinds: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
+    for result in (result for result in results if result.verdict != "ok"):
+        reasons = "; ".join(FINDINGS[reason] for reason in result.reasons)
+        kind = f"{words[result.verdict]}: {reasons}" if reasons else words[result.verdict]
+        # The warnings of these differ in little but their figures, and the kind says the rest.
+        alike = result.verdict == "mismatch" or "uncertain" in result.reasons
+        kinds[kind]["" if alike else str(result.warning)].append(result)
+    return dict(sorted(kinds.items(), key=lambda kind: -sum(map(len, kind[1].values()))))
 
 
 def _images_csv(report: Report, records: Sequence[Audited]) -> str:
@@ -133,12 +190,15 @@ def _case(guard: Guard, record: Audited) -> _Case:
         return _Case(record.result)
     recipe = guard.model.metadata.recipe if guard.model else Recipe(palette=get_palette("white_hot"))
     palette, celsius = recipe.palette, frame.celsius
-    received = frame.picture if celsius is None else paint(recipe.scaling.levels(celsius), palette)
+    received = frame.picture
+    if received is None and celsius is not None:
+        received = paint(Scaling().levels(celsius), get_palette("white_hot"))
     levels = guard.repairer(frame).levels
     return _Case(
         record.result,
         None if received is None else embedded(received),
         None if levels is None else embedded(paint(levels, palette)),
+        has_picture=frame.picture is not None,
     )
 
 

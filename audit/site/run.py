@@ -1,27 +1,32 @@
 """Audit a site's images: the work of `audit-palette`."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from ...models.model import Model
 from ...models.runtime import Device
-from ...support.errors import PaletteAuditError
+from ...support.errors import PaletteAuditError, some
 from ...support.parallel import Progress, in_order, quietly, threads_unless, usable_cores
-from ...support.text import display_path, folded
+from ...support.text import display_path
 from ...thermal.datasets.folders import Skipped
 from ...thermal.datasets.sets import Entry, site_set
 from ...thermal.palettes.tables import Palette
 from ...thermal.site import Site, load_palette
+from ..arguments import as_device, as_path, of_kind, optional_path
+from ..groups import group_figures, weak_groups
 from ..guard.comparison import default_palettes
 from ..guard.examine import Guard
-from ..output import versions
-from . import conclusions
+from ..output import now, versions
+from ..policy import Policy
+from . import conclusions, verdict
 from .figures import Group, palette_figures, site_figures
 from .records import Audited, add_palettes, audit_file
+from .repaired import claim_folder, repaired_paths
 from .report import Audit
 from .schema import ModelFacts, Report
 
@@ -35,30 +40,48 @@ def audit_site(
     labels: StrPath | None = None,
     subject_pattern: str | None = None,
     palettes: Iterable[str | Palette] | None = None,
+    policy: Policy | None = None,
     site: Site | None = None,
     repaired: StrPath | None = None,
     device: Device = "auto",
     executor: Executor | None = None,
     progress: Progress = quietly,
 ) -> Audit:
-    """Put every image at `paths` through the guard, and re-render it in each of `palettes`.
+    """Put every image of a site through the guard, and judge whether the model may go live on them.
 
-    By default those are the paper's five and every palette found. `repaired` is a new or empty folder
-    for the repaired pictures.
+    Args:
+        paths: Files and folders. Folders are searched to any depth.
+        model: A model, or its file. Without one, files are only read and their palettes named.
+        labels: A file with the columns `path` and `label`, and optionally `subject`, `mask` and others.
+        subject_pattern: A regular expression whose first group finds the subject in a file's path.
+        palettes: Those to re-render each scene in. By default the paper's five and every palette found.
+        policy: The limits for accuracy, which are the gate's.
+        site: What the site knows of its palette, range and units.
+        repaired: A new or empty folder for the repaired pictures.
+        device: Where a model that is given as a file runs: `auto`, `cpu` or `cuda`.
+        executor: Runs the work on each file. By default there is a thread for each core.
+        progress: Is told the stage, how much of it is done, and how much there is.
+
+    Returns:
+        The finished audit. A file that cannot be read is a result in it, and does not raise.
+
+    Raises:
+        PaletteAuditError: If an argument is wrong, or there is no image at `paths`.
+
+    Example:
+        >>> audit = audit_site("site", "models/demo.onnx", labels="site/labels.csv")
+        >>> audit.report.passed
+        True
     """
-    roots = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
-    chosen = (
-        None
-        if palettes is None
-        else tuple(p if isinstance(p, Palette) else load_palette(p) for p in palettes)
-    )
+    roots = [as_path(path, "paths") for path in _one_or_more(paths)]
+    policy, site = of_kind(policy or Policy(), Policy, "policy"), of_kind(site or Site(), Site, "site")
+    labels, repaired = optional_path(labels, "labels"), optional_path(repaired, "repaired")
+    chosen = None if palettes is None else tuple(map(_palette, _one_or_more(palettes)))
     if model is not None and not isinstance(model, Model):
         alone = len(roots) == 1 and roots[0].is_file()
-        model = Model.load(model, usable_cores() if alone else 1, device)
-    guard, metadata = Guard(model, site or Site()), model and model.metadata
-    entries, skipped = site_set(
-        roots, Path(labels) if labels else None, subject_pattern, metadata.classes if metadata else ()
-    )
+        model = Model.load(as_path(model, "model"), usable_cores() if alone else 1, as_device(device))
+    guard, metadata = Guard(model, site), model and model.metadata
+    entries, skipped = site_set(roots, labels, subject_pattern, metadata.classes if metadata else ())
     tasks = zip(entries, _repaired_paths(entries, repaired, model), strict=True)
 
     files: list[list[Audited]] = []
@@ -70,7 +93,9 @@ def audit_site(
             _add_palettes_found(guard, files, workers, progress)
     named_paths = ", ".join(map(display_path, roots))
     if not files:
-        raise PaletteAuditError(f"There is no image in {named_paths}. Check the path.")
+        unread = [item.path for item in skipped if item.unread]
+        remedy = f"Export or unpack {some(unread)}, which we do not read" if unread else "Check the path"
+        raise PaletteAuditError(f"There is no image in {named_paths}. {remedy}.")
 
     group = Group([record for file in files for record in file], metadata)
     options = {
@@ -82,11 +107,19 @@ def audit_site(
         "site_range": guard.site.range and "{:g}:{:g}".format(*guard.site.range),
         "units": guard.site.units and guard.site.units.name,
     }
+    checks = verdict.site_checks(group, skipped, model, policy)
+    scores = np.array(group.probabilities, dtype=float)
+    groups = group_figures(group.entries, scores, group.positive, group.threshold) if model else {}
     report = Report(
-        passed=conclusions.passes(group),
-        headline=conclusions.headline(group),
-        findings=conclusions.findings(group),
-        notes=conclusions.notes(group),
+        passed=not any(check.blocks for check in checks),
+        headline=verdict.headline(group, skipped, checks),
+        made_at=now(),
+        checks=checks,
+        not_checked=[f"{check.name}: {check.message}" for check in checks if check.status == "not_checked"],
+        policy=policy,
+        findings=conclusions.findings(group, skipped),
+        notes=[*conclusions.notes(group), *weak_groups(groups, policy)],
+        groups=groups,
         model=model and _facts(model),
         site=site_figures(group),
         palettes=palette_figures(group),
@@ -97,7 +130,15 @@ def audit_site(
     )
     own = [metadata.recipe.palette] if metadata else []
     named = (*default_palettes(record.palette for record in group.records), *(chosen or ()), *own)
-    return Audit(report, guard, group.records, {palette.name: palette for palette in named})
+    return Audit(report, guard, group.records, {palette.name: palette for palette in named}, (*roots, labels))
+
+
+def _one_or_more(given: object) -> Iterable[object]:
+    return given if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
+
+
+def _palette(given: object) -> Palette:
+    return given if isinstance(given, Palette) else load_palette(as_path(given, "palettes"))
 
 
 def _add_palettes_found(
@@ -118,24 +159,14 @@ def _add_palettes_found(
 
 
 def _repaired_paths(
-    entries: Sequence[Entry], folder: StrPath | None, model: Model | None
-) -> list[Path | None]:
-    """The site's own layout, as PNG. Files whose names would then clash are numbered."""
+    entries: Sequence[Entry], folder: Path | None, model: Model | None
+) -> Sequence[Path | None]:
     if folder is None:
         return [None] * len(entries)
-    folder = Path(folder).absolute()
     if not model:
         raise PaletteAuditError("Pictures are repaired for a model. Give --model with --repaired.")
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise PaletteAuditError(f"{folder} is not empty. Give a new folder as --repaired.")
-    # A labels file may lead out of its folder, and a repaired picture must not follow it.
-    parts = (
-        [p for p in Path(e.file.relative).parts if p not in ("..", Path(e.file.relative).anchor)]
-        for e in entries
-    )
-    paths = [folder.joinpath(*each).with_suffix(".png") for each in parts]
-    uses = Counter(folded(str(path)) for path in paths)
-    return [p.with_stem(f"{p.stem}~{n}") if uses[folded(str(p))] > 1 else p for n, p in enumerate(paths, 1)]
+    claim_folder(folder)
+    return repaired_paths(entries, folder.absolute())
 
 
 def _facts(model: Model) -> ModelFacts:

@@ -1,6 +1,7 @@
 """The contents of report.json. `python -m palette_audit.audit.site.schema` prints its JSON Schema."""
 
 import json
+from datetime import datetime
 from typing import Literal
 
 from pydantic import Field
@@ -8,8 +9,16 @@ from pydantic import Field
 from ...models.metadata import CrossValidation, RepairCost
 from ...thermal.datasets.folders import Skipped
 from ...thermal.recipe import Range
+from ..checks import Check
+from ..groups import Groups
 from ..guard.result import Record, Result, Verdict
+from ..policy import Policy
 from ..statistics.estimates import Interval
+
+FILES = "files"
+"""The group of the checks that `findings` explains."""
+
+WayName = Literal["as_received", "repaired", "withheld"]
 
 
 class ModelFacts(Record):
@@ -76,6 +85,8 @@ class Way(Performance):
 
     predicted: int
     changed: float | None = Field(description="The share of decisions that differ from the repaired ones.")
+    called_positive: float | None = Field(default=None, description="The share of those predicted.")
+    called_positive_ci: Interval | None = None
 
 
 class Folder(Counts):
@@ -90,6 +101,7 @@ class Radiometric(Record):
 
     images: int
     other_palette: int
+    compared: int | None = Field(default=None, description="Those with a prediction, which the rest is over.")
     changed: float | None = Field(description="The share of decisions changed by taking the picture instead.")
     auroc_of_temperatures: float | None
     auroc_of_pictures: float | None
@@ -110,7 +122,7 @@ class Finding(Record):
 class SiteFigures(Counts):
     verdicts: dict[Verdict, int]
     palettes_found: dict[str, int]
-    ways: dict[Literal["as_received", "repaired", "withheld"], Way]
+    ways: dict[WayName, Way]
     folders: dict[str, Folder]
     radiometric: Radiometric | None
     mask_overlap: dict[str, MaskOverlap] = Field(description="Attention against the masks, by class.")
@@ -122,15 +134,26 @@ class Report(Record):
     format: Literal[1] = 1
     passed: bool
     headline: str
+    made_at: datetime | None = None
+    anonymous: bool = Field(default=False, description="Whether numbers stand for files and folders.")
+    checks: list[Check] = Field(default=[], description="It passed if none has failed, or is an error.")
+    not_checked: list[str] = Field(default=[], description="What a pass does not cover, and why.")
+    policy: Policy | None = None
     findings: list[Finding]
     notes: list[str]
     model: ModelFacts | None
     site: SiteFigures
     palettes: dict[str, PaletteFigures]
+    groups: Groups = Field(default={}, description="By the other columns of the labels file.")
     images: list[Result]
     skipped: list[Skipped]
     options: dict[str, str | None]
     versions: dict[str, str]
+
+    @property
+    def failures(self) -> list[str]:
+        """Why it failed, beyond what `findings` says of its files."""
+        return [str(check.message) for check in self.checks if check.blocks and check.group != FILES]
 
 
 def json_schema() -> str:

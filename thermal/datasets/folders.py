@@ -4,21 +4,18 @@
 # ruff: noqa: PTH110, PTH112, PTH113
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ...support.errors import PaletteAuditError
 from ...support.text import display_path
 from ..readers import SUFFIXES
+from .kinds import is_document, is_mask, is_paperwork, our_outputs
 
 _SYSTEM_NAMES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
-_MASK = re.compile(r"(^|/)masks?/|[ _.-]masks/|(^|/)mask([ _.-][^/]*)$|[ _.-]mask\.\w+$", re.IGNORECASE)
-# These may well hold a thermogram, so their owner should hear more than that they are unrelated.
-_NOT_READ = re.compile(r"\.(ats|bmt|dcm|heic|irb|irg|is2|is3|mat|npz|ods|ravi|sfmov|xls)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,12 +34,18 @@ class Found:
         """Where to open it from any process: a cluster's workers have another working folder."""
         return self.base / self.path
 
+    @property
+    def may_be_passed_over(self) -> bool:
+        """Should it turn out to hold no image."""
+        return not self.asked_for and is_paperwork(self.location)
+
 
 class Skipped(BaseModel):
     """A file or folder that was not taken for an image."""
 
     path: str
     reason: str
+    unread: bool = Field(default=False, description="It may hold images, so it fails an audit or a gate.")
 
 
 def find_files(paths: Iterable[Path]) -> tuple[list[Found], list[Skipped]]:
@@ -76,23 +79,28 @@ def _search(folder: Path, prefix: str, visited: set[Path]) -> Iterator[Found | S
     except OSError:
         yield Found(folder, prefix)  # It may hold images, so it must be reported as unreadable.
         return
+    names = {entry.name for entry in entries}
+    ours = our_outputs(folder, names, searched_by_name=not prefix)
     for entry in entries:
         path, relative = folder / entry.name, prefix + entry.name
         if entry.name.startswith((".", "~$")) or entry.name.lower() in _SYSTEM_NAMES:
             yield Skipped(path=display_path(path), reason="hidden")
-        elif entry.name.lower() == "segmentadas" and any(
-            e.name.lower().startswith("matriz") for e in entries
-        ):
+        elif entry.name in ours:
+            yield Skipped(path=display_path(path), reason="written by palette-audit")
+        elif entry.name.lower() == "segmentadas" and any(name.lower().startswith("matriz") for name in names):
             yield Skipped(path=display_path(path), reason="DMR-IR's cut-outs of the matrices beside them")
         elif os.path.isdir(path):
             yield from _search(path, relative + "/", visited)
-        elif _NOT_READ.fullmatch(path.suffix):
-            yield Skipped(
-                path=display_path(path), reason="a format that we do not read; export it as CSV or PNG"
-            )
-        elif path.suffix.lower() not in SUFFIXES or (os.path.exists(path) and not os.path.isfile(path)):
-            yield Skipped(path=display_path(path), reason="not a kind of file that holds images")
-        elif _MASK.search(relative):
-            yield Skipped(path=display_path(path), reason="a mask")
         else:
-            yield Found(path, relative)
+            yield _file(path, relative)
+
+
+def _file(path: Path, relative: str) -> Found | Skipped:
+    if is_document(path.name) or (os.path.exists(path) and not os.path.isfile(path)):
+        return Skipped(path=display_path(path), reason="not a kind of file that holds images")
+    if path.suffix.lower() not in SUFFIXES:
+        reason = "a format that we do not read; unpack it, or export it as CSV or PNG"
+        return Skipped(path=display_path(path), reason=reason, unread=True)
+    if is_mask(path, relative):
+        return Skipped(path=display_path(path), reason="a mask")
+    return Found(path, relative)

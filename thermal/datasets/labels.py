@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...support.errors import PaletteAuditError, brief
 from ...support.text import csv_text, decode, folded, unguarded
+from ..readers import SUFFIXES
 from ..readers.tables import workbook
 
 MAX_LABELS_BYTES = 64 * 2**20
@@ -29,6 +30,8 @@ class Row:
     label: str
     subject: str
     mask: str
+    others: dict[str, str]
+    """The cells of its other columns, by their headings."""
 
 
 def read_labels(file: Path, required: tuple[str, ...]) -> list[Row]:
@@ -49,8 +52,9 @@ def read_labels(file: Path, required: tuple[str, ...]) -> list[Row]:
                 if all(name in columns for name in required):
                     if twice := [name for name, at in columns.items() if keys.count(keys[at]) > 1]:
                         raise PaletteAuditError(f"{file} has two columns named {twice[0]}. Remove one.")
+                    table = _Table(file, delimiter, cells, columns)
                     lines = ((reader.line_num, row) for row in reader if "".join(row).strip())
-                    return [_row(file, n, row, columns, len(cells)) for n, row in lines if not _remark(row)]
+                    return [table.row(number, row) for number, row in lines if not _remark(row)]
                 if reader.line_num > 50:
                     break
         except csv.Error as error:
@@ -59,8 +63,14 @@ def read_labels(file: Path, required: tuple[str, ...]) -> list[Row]:
 
 
 def class_key(label: str) -> str:
-    """What makes two labels one class. A spreadsheet may turn 1 into 1.0."""
+    """What makes two labels one class, or two subjects one. A spreadsheet may turn 1 into 1.0."""
     return re.sub(r"^(\d+)[.,]0+$", r"\1", folded(label))
+
+
+def likely_subject(subject: str) -> tuple[str, ...]:
+    """What two files' spellings of one subject share, even after zeros and punctuation were dropped."""
+    parts = re.findall(r"\d+|[^\W\d_]+", class_key(subject))
+    return tuple(part.lstrip("0") for part in parts) or (subject,)
 
 
 def _first_sheet(file: Path, data: bytes) -> str:
@@ -83,13 +93,40 @@ def _remark(cells: list[str]) -> bool:
     return cells[0].startswith(("#", "```")) and not "".join(cells[1:]).strip()
 
 
-def _row(file: Path, line: int, cells: list[str], columns: dict[str, int], width: int) -> Row:
-    if "".join(cells[width:]).strip():
-        raise PaletteAuditError(
-            f"{file}, line {line} has more cells than the header. Put quotes round a name with a separator."
-        )
-    text = {name: unguarded(cells[at].strip()) for name, at in columns.items() if at < len(cells)}
-    if any("\n" in cell for cell in text.values()):
-        raise PaletteAuditError(f"{file} has a quote that is not closed, at or above line {line}. Close it.")
-    path, mask = (text.get(name, "").replace("\\", "/") for name in ("path", "mask"))
-    return Row(line, path, text.get("label", ""), text.get("subject", ""), mask)
+@dataclass(frozen=True)
+class _Table:
+    file: Path
+    delimiter: str
+    headings: list[str]
+    columns: dict[str, int]
+    """Where each of `_HEADINGS` stands."""
+
+    def row(self, line: int, cells: list[str]) -> Row:
+        if "".join(cells[len(self.headings) :]).strip():
+            raise PaletteAuditError(
+                f"{self.file}, line {line} has more cells than the header. "
+                "Put quotes round a name with a separator."
+            )
+        if any(self._is_a_row(text) for cell in cells for text in cell.split("\n")[1:]):
+            raise PaletteAuditError(
+                f"{self.file} has a quote that is not closed, at or above line {line}. Close it."
+            )
+        texts = [_one_line(cell) for cell in cells] + [""] * len(self.headings)
+        path, label, subject, mask = (texts[self.columns.get(name, -1)] for name in _HEADINGS)
+        others = {
+            _one_line(heading): texts[at]
+            for at, heading in enumerate(self.headings)
+            if heading.strip() and at not in self.columns.values()
+        }
+        return Row(line, path.replace("\\", "/"), label, subject, mask.replace("\\", "/"), others)
+
+    def _is_a_row(self, text: str) -> bool:
+        """Whether a further line of a cell is really a row, which a stray quote has swallowed."""
+        cells = text.split(self.delimiter)
+        if "path" in self.columns:
+            return len(cells) > 1 and any(Path(cell.strip(' "')).suffix.lower() in SUFFIXES for cell in cells)
+        return bool(text) and len(cells) == len(self.headings)
+
+
+def _one_line(cell: str) -> str:
+    return unguarded(re.sub(r"\s*\n\s*", " ", cell.strip()))

@@ -1,21 +1,18 @@
 """Labelled sets: which files there are, and the class and the subject of each."""
 
-# os.path answers False for a name that no file can have, where pathlib raises.
-# ruff: noqa: PTH112, PTH113
-
 import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ...support.errors import PaletteAuditError, some
-from ...support.text import csv_text, display_path, folded
+from ...support.text import csv_text, display_path
 from .folders import Found, Skipped, find_files
 from .labels import Row, class_key, read_labels
+from .locating import Locator
 
 _HEALTHY = re.compile(r"(healthy|control|normal|negative|benign)s?( group)?|neg|no|false|0")
 
@@ -28,12 +25,27 @@ class Entry:
     label: str | None = None
     subject: str | None = None
     mask: Path | None = None
+    others: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """Its cells in the other columns of the labels file."""
 
 
 def labelled_set(
     data: Path, labels: Path | None, subject_pattern: str | None = None, positive: str | None = None
 ) -> list[Entry]:
-    """The files to train or gate on, each with its class and its subject.
+    """The `labelled_files` to train on, of which none may go unread."""
+    entries, unread = labelled_files(data, labels, subject_pattern, positive)
+    if unread:
+        raise PaletteAuditError(
+            f"Class folders hold files in a format that we do not read: {some([f.path for f in unread])}. "
+            "Export them as CSV or PNG, or move them out."
+        )
+    return entries
+
+
+def labelled_files(
+    data: Path, labels: Path | None, subject_pattern: str | None = None, positive: str | None = None
+) -> tuple[list[Entry], list[Skipped]]:
+    """Each file with its class and its subject, and the files in class folders that we cannot read.
 
     Without `labels`, the name of the `positive` class helps to tell class folders from those above them.
     """
@@ -41,9 +53,11 @@ def labelled_set(
         raise PaletteAuditError(f"There is no folder {data}. Give the folder that holds the images.")
     if labels:
         required = ("path", "label") if subject_pattern else ("path", "label", "subject")
-        entries = _listed(labels, [data], required, complete=True)
+        entries, unread = _listed(labels, [data], required, complete=True), []
     elif subject_pattern:
-        entries = _in_class_folders(find_files([data])[0], positive)
+        files, skipped = find_files([data])
+        entries = _in_class_folders(files, positive)
+        unread = [item for item in skipped if item.unread and Path(item.path).parent != data]
     else:
         raise PaletteAuditError(
             "The subjects are not known, and a split by image would leak them between folds. "
@@ -54,7 +68,7 @@ def labelled_set(
     entries = _with_subjects(entries, subject_pattern)
     if nameless := [entry.file.relative for entry in entries if entry.subject is None]:
         raise PaletteAuditError(f"--subject-pattern finds no subject in {some(nameless)}. Mend the pattern.")
-    return _spelled_alike(entries)
+    return _spelled_alike(entries), unread
 
 
 def site_set(
@@ -63,8 +77,8 @@ def site_set(
     """Every image at `paths`, with what is known of it. Folders are classes only if named as `classes`."""
     files, skipped = find_files(paths)
     if labels:
-        roots = [*(path for path in paths if path.is_dir()), labels.parent]
-        listed = {_key(entry.file.path): entry for entry in _listed(labels, roots, ("path", "label"))}
+        folders = [path for path in paths if path.is_dir()]
+        listed = {_key(e.file.path): e for e in _listed(labels, folders, ("path", "label"))}
         others = {_key(entry.mask): "a mask" for entry in listed.values() if entry.mask}
         others[_key(labels)] = "the labels file"
         skipped += [
@@ -75,7 +89,15 @@ def site_set(
         files = [file for file in files if _key(file.path) not in others]
         # A file that is listed is an image, whatever its name made it look like.
         revived = [entry for item in skipped if (entry := listed.get(_key(Path(item.path))))]
-        skipped = [item for item in skipped if _key(Path(item.path)) not in listed]
+        skipped = [
+            Skipped(path=item.path, reason=others[key]) if key in others else item
+            for item in skipped
+            if (key := _key(Path(item.path))) not in listed
+        ]
+        if files and not revived and listed.keys().isdisjoint(_key(file.path) for file in files):
+            raise PaletteAuditError(
+                f"{labels} lists none of these images. Give each path relative to the folder that is audited."
+            )
         entries = [
             replace(entry, file=replace(file, asked_for=True))
             if (entry := listed.get(_key(file.path)))
@@ -104,14 +126,15 @@ def in_classes(entries: list[Entry], classes: Sequence[str]) -> list[Entry]:
 
 def labels_text(entries: Sequence[Entry], data: Path) -> str:
     """A labels file for these entries of the folder `data`."""
-    masks = any(entry.mask for entry in entries)
-    rows = [
-        [e.file.relative, e.label, e.subject, e.mask and Path(os.path.relpath(e.mask, data)).as_posix()][
-            : 3 + masks
-        ]
-        for e in entries
-    ]
-    return csv_text(["path", "label", "subject", "mask"][: 3 + masks], rows)
+    others = list(entries[0].others)
+    masks = ["mask"] if any(entry.mask for entry in entries) else []
+
+    def row(entry: Entry) -> list[str | None]:
+        mask = entry.mask and Path(os.path.relpath(entry.mask, data)).as_posix()
+        cells = [entry.others[name] for name in others]
+        return [entry.file.relative, entry.label, entry.subject, *[mask] * len(masks), *cells]
+
+    return csv_text(["path", "label", "subject", *masks, *others], map(row, entries))
 
 
 def positive_class(classes: Sequence[str], positive: str | None) -> str:
@@ -155,50 +178,33 @@ def _key(path: Path) -> str:
 
 
 def _listed(
-    labels: Path, roots: list[Path], required: tuple[str, ...], complete: bool = False
+    labels: Path, folders: list[Path], required: tuple[str, ...], complete: bool = False
 ) -> list[Entry]:
-    listing = cache(_listing)
-
-    def locate(relative: str) -> Path | None:
-        """The file as typed, or else the only one that differs in letter case or in accents' encoding."""
-        for root in roots:
-            if os.path.isfile(root / relative):
-                return root / relative
-        for path in roots:
-            for part in Path(relative).parts:
-                path = path / listing(path).get(folded(part), part)
-            if os.path.isfile(path):
-                return path
-        return None
-
+    """With `complete`, every row lies in the one folder, and has every `required` cell."""
+    rows = read_labels(labels, required)
+    locate = Locator(labels, folders) if complete else Locator.for_site(labels, folders, rows)
     entries: dict[str, Entry] = {}
     missing = []
-    for row in read_labels(labels, required):
+    for row in rows:
         _check_filled(labels, row, required if complete else ("path",))
         path, mask = locate(row.path), locate(row.mask) if row.mask else None
         missing += [name for name, found in ((row.path, path), (row.mask, mask)) if name and not found]
         if path:
             file = Found(path, row.path, asked_for=True)
-            entry = Entry(file, row.label or None, row.subject or None, mask and mask.absolute())
+            entry = Entry(file, row.label or None, row.subject or None, mask and mask.absolute(), row.others)
             first = entries.setdefault(_key(path), entry)
-            if class_key(first.label or "") != class_key(row.label) or folded(first.subject or "") != folded(
-                row.subject
-            ):
+            said = ((first.label, row.label), (first.subject, row.subject))
+            if any(class_key(before or "") != class_key(now) for before, now in said):
                 raise PaletteAuditError(
                     f"{labels}, line {row.line} lists {row.path} again, with another label or subject. "
                     "Keep one."
                 )
     if missing:
         raise PaletteAuditError(
-            f"{labels} names files that are missing: {some(missing)}. Give each path relative to {roots[0]}."
+            f"{labels} names files that are missing: {some(missing)}. "
+            f"Give each path relative to {[*locate.folders, labels.parent][0]}."
         )
     return list(entries.values())
-
-
-def _listing(folder: Path) -> dict[str, str]:
-    names = [path.name for path in folder.iterdir()] if os.path.isdir(folder) else []
-    counts = Counter(map(folded, names))
-    return {folded(name): name for name in names if counts[folded(name)] == 1}
 
 
 def _check_filled(labels: Path, row: Row, columns: tuple[str, ...]) -> None:
@@ -215,7 +221,7 @@ def _with_subjects(entries: list[Entry], pattern: str | None) -> list[Entry]:
         return entries
     try:
         regex = re.compile(unicodedata.normalize("NFC", pattern))
-    except re.error as error:
+    except (re.error, TypeError) as error:
         raise PaletteAuditError(
             f"--subject-pattern is not a regular expression ({error}). Mend it."
         ) from error
@@ -233,10 +239,12 @@ def _spelled_alike(entries: list[Entry]) -> list[Entry]:
         return [name for name, _ in Counter(filter(None, names)).most_common()]
 
     labels = {class_key(name): name for name in reversed(commonest(e.label for e in entries))}
-    subjects = {folded(name): name for name in reversed(commonest(e.subject for e in entries))}
+    subjects = {class_key(name): name for name in reversed(commonest(e.subject for e in entries))}
     return [
         replace(
-            e, label=e.label and labels[class_key(e.label)], subject=e.subject and subjects[folded(e.subject)]
+            e,
+            label=e.label and labels[class_key(e.label)],
+            subject=e.subject and subjects[class_key(e.subject)],
         )
         for e in entries
     ]

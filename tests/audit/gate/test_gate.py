@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,7 +19,8 @@ from model_files import edited
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
-from palette_audit.audit.gate.run import gate_model
+from palette_audit import PaletteAuditError
+from palette_audit.audit.gate import GateReport, gate_model
 from palette_audit.audit.guard.repairer import Repairer
 from palette_audit.audit.policy import Policy
 from palette_audit.models.model import DEMO_MODEL, Model
@@ -89,8 +91,8 @@ def test_a_sound_model_passes_every_default_check(made, gate):
 def test_the_demo_model_passes_without_torch_and_is_told_what_was_not_checked(unseen_set, gate):
     done = gate(DEMO_MODEL, unseen_set, command=run_without_torch)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert list(done.cases) == ["leaks: subjects seen in training"]
-    assert done.stdout.splitlines()[-1].endswith("Not checked: subjects seen in training.")
+    assert isinstance(done.cases["leaks: subjects seen in training"], Skipped)
+    assert "subjects seen in training" in done.stdout.splitlines()[-1].partition("Not checked:")[2]
 
 
 def test_the_unguarded_figures_are_those_of_the_bare_file(made):
@@ -134,6 +136,72 @@ def test_a_shared_subject_fails_however_it_is_spelled(made, gate):
     shared = replace(HELD_OUT[0], subject=TRAINING[0].subject.lower())
     done = gate(made.single, [shared, *HELD_OUT[1:]], "--trained-on", made.trained_on)
     assert done.red == {"leaks: subjects seen in training"}
+
+
+@pytest.mark.parametrize("spelling", ["{}.0", "00{}", "'{}"])
+def test_a_numbered_subject_is_shared_however_a_spreadsheet_wrote_it(made, gate, tmp_path, spelling):
+    (tmp_path / "trained.csv").write_text("\n".join(["subject", *map(spelling.format, (12, 13, 110))]))
+    numbered = [replace(each, subject=str(number)) for number, each in enumerate(HELD_OUT[:4], 10)]
+    done = gate(made.mixed, numbered, "--trained-on", tmp_path / "trained.csv")
+    assert done.checks["leaks: subjects seen in training"]["value"] == 2
+
+
+def test_training_frames_fail_once_rounded(made, gate):
+    rounded = [replace(each, celsius=each.celsius.round(1)) for each in TRAINING[:10]]
+    assert gate(made.mixed, rounded).checks["leaks: frames seen in training"]["value"] >= 9
+
+
+def test_two_frames_copied_under_five_subjects_each_fail(made, gate):
+    copies = [replace(each, subject=f"{each.subject}-{n}") for each in HELD_OUT[:2] for n in range(5)]
+    done = gate(made.mixed, copies)
+    assert done.checks["test set: frames copied between subjects"]["value"] == 2
+    assert "test set: frames copied between subjects" in done.red
+
+
+def test_class_folders_with_failed_downloads_or_other_formats_fail(made, tmp_path):
+    data = write_labelled_set(tmp_path, HELD_OUT[:2]).parent
+    (data / "healthy/P4-100_0.csv").write_text("<html>\n<p>Sign in</p>\n</html>")
+    (data / "healthy/P4-101_0.xls").touch()
+    report = gate_model(made.mixed, data, subject_pattern=r"P4-\d+")
+    (check,) = (check for check in report.checks if check.name == "unreadable files")
+    assert (check.status, check.value, check.counts) == ("failed", 2, {"files": 4})
+
+
+def test_the_report_says_when_it_ran_and_on_what_and_gives_figures_by_group(made, tmp_path):
+    def gated(name, frames):
+        labels = write_labelled_set(tmp_path / name, frames)
+        header, *lines = labels.read_text().splitlines()
+        labels.write_text(
+            "\n".join([f"{header},ward", *(f"{line},{n // 2}" for n, line in enumerate(lines))])
+        )
+        return gate_model(made.mixed, labels.parent, labels=labels)
+
+    first = gated("a", HELD_OUT[:4])
+    assert abs(datetime.now(UTC) - first.made_at) < timedelta(minutes=5)
+    assert [group.images for group in first.groups["ward"].values()] == [2, 2]
+    assert gated("b", HELD_OUT[3::-1]).test_set == first.test_set
+    assert gated("c", [*HELD_OUT[:3], HELD_OUT[5]]).test_set.digest != first.test_set.digest
+
+
+def test_anothers_file_in_out_is_not_removed(made, gate, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/junit.xml").write_text('<testsuites name="pytest"/>')
+    assert_refused(gate(made.mixed, made.held_out), "junit.xml", "would be replaced")
+    assert (tmp_path / "out/junit.xml").exists()
+
+
+def test_wrong_arguments_raise_our_error(made):
+    for call in (
+        lambda: Policy(min_auroc=90),
+        lambda: Policy(min_aurco=0.9),
+        lambda: Policy.load(None),
+        lambda: gate_model(None, made.held_out),
+        lambda: gate_model(made.mixed, 3),
+        lambda: gate_model(made.mixed, made.held_out, policy={"min_auroc": 0.9}),
+        lambda: GateReport(passed=True),
+    ):
+        with pytest.raises(PaletteAuditError):
+            call()
 
 
 def test_one_class_fails_and_what_it_leaves_uncomputed_is_an_error(made, gate):

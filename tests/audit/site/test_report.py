@@ -106,11 +106,13 @@ def test_an_interrupted_write_keeps_the_old_report(audit, tmp_path, monkeypatch)
     def interrupt(descriptor):
         raise KeyboardInterrupt
 
-    (tmp_path / "report.html").write_text("old")
+    (tmp_path / "report.html").write_text("<title>Palette audit")
     monkeypatch.setattr(atomic.os, "fsync", interrupt)
     with pytest.raises(KeyboardInterrupt):
         audit.write(tmp_path)
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"report.html": "old"}
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {
+        "report.html": "<title>Palette audit"
+    }
 
 
 def test_a_training_run_is_never_written_over(audit, tmp_path):

@@ -18,6 +18,7 @@ from sklearn.metrics import roc_auc_score
 from palette_audit import PaletteAuditError, audit_site, render
 from palette_audit.audit.site.demo import write_demo_site
 from palette_audit.models.model import DEMO_MODEL
+from palette_audit.thermal.datasets.kinds import OURS
 from palette_audit.thermal.palettes import PAPER_PALETTES
 from palette_audit.thermal.phantoms import phantoms
 from palette_audit.train.demo import SEED
@@ -123,7 +124,7 @@ def test_one_bad_file_does_not_stop_an_audit(tmp_path, unseen):
 def test_repaired_pictures_are_saved_in_the_sites_layout(tmp_path, demo_model, unseen):
     save(tmp_path / "site/ward", unseen[:2], n1="rainbow")
     audit_site(tmp_path / "site", demo_model, repaired=tmp_path / "mended")
-    (saved,) = (tmp_path / "mended").rglob("*.*")
+    (saved,) = (tmp_path / "mended").rglob("*.png")
     assert saved == tmp_path / "mended/ward/01.png"
     with Image.open(saved) as picture:
         assert np.abs(np.asarray(picture).astype(int) - render(unseen[1].celsius, "ironbow")).mean() < 0.1
@@ -224,4 +225,4 @@ def test_ctrl_c_leaves_no_half_written_file(tmp_path, unseen):
         assert b"Traceback" not in run.communicate()[1]
     assert run.returncode == 130
     assert not (tmp_path / "out").exists()
-    assert len({path.read_bytes() for path in (tmp_path / "mended").iterdir()}) == 1
+    assert len({path.read_bytes() for path in (tmp_path / "mended").iterdir() if path.name != OURS}) == 1

@@ -1,10 +1,13 @@
 import os
 
+import numpy as np
 import pytest
+from PIL import Image
+from scenes import draw
 
 from palette_audit.support.errors import PaletteAuditError, UnreadableError
 from palette_audit.thermal.datasets.folders import find_files
-from palette_audit.thermal.datasets.sets import labelled_set, site_set
+from palette_audit.thermal.datasets.sets import labelled_files, labelled_set, site_set
 from palette_audit.thermal.readers import read
 
 
@@ -32,6 +35,8 @@ def test_images_are_found_at_any_depth_and_the_rest_is_listed(tmp_path):
         "mask_01.png": "mask",
     }
     make(tmp_path, *images, *others)
+    for name in (name for name, word in others.items() if word == "mask"):
+        Image.fromarray(np.eye(32, dtype=bool)).save(tmp_path / name)
     found, skipped = find_files([tmp_path])
     assert [file.relative for file in found] == images
     said = reasons(skipped, tmp_path)
@@ -115,3 +120,66 @@ def test_subjects_are_never_guessed(tmp_path, pattern, cause):
     make(tmp_path, "healthy/p1.png", "sick/x.png")
     with pytest.raises(PaletteAuditError, match=cause):
         labelled_set(tmp_path, None, pattern)
+
+
+def test_whatever_is_not_known_to_be_paperwork_may_hold_images(tmp_path):
+    unread = ["a.is2", "b.xls", "scans.zip", "c.csv.crdownload", "IM0001", "d.HEIC", "e.mp4"]
+    make(tmp_path, *unread, "README", "notes.md", "protocol.pdf", "model.onnx", "meta.json")
+    assert {os.path.relpath(item.path, tmp_path) for item in find_files([tmp_path])[1] if item.unread} == set(
+        unread
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "paperwork"),
+    [
+        ("a.csv", "<!DOCTYPE html>\n<html>\n<p>Sign in</p>", False),
+        ("a.txt", "404: Not Found", False),
+        ("a.csv", '{"message": "expired",\n"code": 3}', False),
+        ("a.csv", "version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 9\n", False),
+        ("a.csv", "Rate limit reached", False),
+        ("a.txt", "\0" * 99, False),
+        ("notes.txt", "Taken after ten minutes of rest.", True),
+        ("visits.csv", "name,day\nAda,Monday\n", True),
+    ],
+)
+def test_a_failed_download_is_not_taken_for_paperwork(tmp_path, name, text, paperwork):
+    (tmp_path / name).write_text(text)
+    assert find_files([tmp_path])[0][0].may_be_passed_over == paperwork
+
+
+def test_a_mask_is_known_by_its_content_as_well_as_its_name(tmp_path, unseen):
+    celsius = unseen[1].celsius
+    Image.fromarray(celsius > 28).convert("L").save(tmp_path / "blurred_mask.jpg", quality=70)
+    np.save(tmp_path / "array_mask.npy", celsius > 28)
+    np.savetxt(tmp_path / "table_mask.csv", celsius > 28, "%d", ",")
+    thermograms = ["grey_mask.jpg", "matrix_mask.npy", "rainbow_with_mask.png"]
+    draw(celsius, "white_hot").save(tmp_path / thermograms[0])
+    np.save(tmp_path / thermograms[1], celsius)
+    draw(celsius, "rainbow").save(tmp_path / thermograms[2])
+    found, skipped = find_files([tmp_path])
+    assert [file.relative for file in found] == thermograms
+    assert [item.reason for item in skipped] == ["a mask"] * 3
+
+
+def test_files_that_we_cannot_read_are_not_dropped_from_class_folders(tmp_path):
+    make(tmp_path, "healthy/p1.png", "sick/p2.png", "sick/p3.xls", "download.zip")
+    assert reasons(labelled_files(tmp_path, None, r"p\d")[1], tmp_path).keys() == {"sick/p3.xls"}
+    with pytest.raises(PaletteAuditError, match=r"p3\.xls"):
+        labelled_set(tmp_path, None, r"p\d")
+
+
+def test_labels_never_go_to_another_folders_files_of_the_same_name(tmp_path):
+    make(tmp_path, "A/x.png", "B/x.png", "C/y.png")
+    a, b, c = (tmp_path / name for name in "ABC")
+    for folder in (b, tmp_path):
+        (folder / "labels.csv").write_text("path,label\nx.png,sick\n")
+    entries, _ = site_set([a, b], b / "labels.csv", None, ())
+    assert {entry.file.path: entry.label for entry in entries} == {a / "x.png": None, b / "x.png": "sick"}
+    with pytest.raises(PaletteAuditError, match=r"which may be .*A/x.png or .*B/x.png"):
+        site_set([a, b], tmp_path / "labels.csv", None, ())
+    with pytest.raises(PaletteAuditError, match="lists none of these images"):
+        site_set([c], b / "labels.csv", None, ())
+    (b / "labels.csv").write_text("path,label\nx.png,sick\ny.png,sick\n")
+    with pytest.raises(PaletteAuditError, match=r"missing: y\.png"):
+        site_set([c, b], b / "labels.csv", None, ())

@@ -39,6 +39,7 @@ VARIANTS = {
     "case of classes": CLEAN.replace("são,7", " SÃO ,7"),
     "quotes": "".join(",".join(f'"{cell}"' for cell in row) + "\n" for row in CELLS),
     "other columns": "".join(f"{n},{row[2]},note,{row[1]},{row[0]}\n" for n, row in enumerate(CELLS)),
+    "line breaks in cells": "".join(f'{",".join(row)},"seen,\r\nleft, then right"\n' for row in CELLS),
     "a row twice": CLEAN + CLEAN.splitlines()[-1],
     "workbook": workbook(CELLS),
 }
@@ -69,6 +70,7 @@ def test_a_pattern_stands_in_for_the_subject_column(listed):
         (CLEAN.replace(",7\n", ",\n"), "line 3 has no subject"),
         (CLEAN.replace("são,7", "são,7,left"), "line 3 has more cells"),
         (CLEAN.replace(",007", ',"007'), "quote that is not closed"),
+        (CLEAN.replace("subject", "subject,note").replace(",007", ',007,"5 cm'), "quote that is not closed"),
         (CLEAN.replace("c.png", "d.png"), "missing: sick/d.png"),
         (CLEAN.replace("c.png", "c" * 5000), "missing"),
         (CLEAN + "sick/c.png,são,Zoë\n", "line 5 lists sick/c.png again"),
@@ -106,3 +108,14 @@ def test_the_positive_class(classes, asked, positive):
 def test_an_unclear_positive_class_is_asked_for(classes, asked):
     with pytest.raises(PaletteAuditError, match=f"--positive {classes[1]}"):
         positive_class(classes, asked)
+
+
+def test_a_number_is_one_subject_however_a_spreadsheet_wrote_it(listed):
+    assert {subject for *_, subject in listed(CLEAN.replace("007", "7.0").replace("Zoë", "7"))} == {"7"}
+
+
+def test_other_columns_are_kept_and_written_back(listed, tmp_path):
+    listed("".join(f'{",".join(row)},"Ward\n{n}"\n' for n, row in enumerate(CELLS)))
+    listed(labels_text(labelled_set(tmp_path, tmp_path / "labels.csv"), tmp_path))
+    entries = labelled_set(tmp_path, tmp_path / "labels.csv")
+    assert [entry.others for entry in entries] == [{"Ward 0": f"Ward {n}"} for n in (1, 2, 3)]

@@ -1,0 +1,130 @@
+"""A check: one figure held to one limit. An audit and a gate pass only if none of theirs blocks."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from ..models.metadata import Metadata
+from ..models.model import Model
+from .guard.result import Record
+from .policy import Policy
+from .statistics.estimates import Estimate, Interval
+
+Status = Literal["passed", "failed", "error", "not_checked"]
+
+# A value that equals its limit but for rounding has met it.
+_ROUNDING = 1e-9
+
+
+class Check(Record):
+    group: str
+    name: str
+    status: Status = Field(description="`error` could not be computed, and fails as `failed` does.")
+    value: int | float | None = None
+    interval: Interval | None = Field(default=None, description="95%, by subject.")
+    at_least: int | float | None = None
+    at_most: int | float | None = None
+    counts: dict[str, int] = Field(default={})
+    message: str | None = Field(default=None, description="Unless it passed: the cause, then the remedy.")
+
+    @property
+    def blocks(self) -> bool:
+        return self.status in ("failed", "error")
+
+
+class AccuracyLimit(NamedTuple):
+    name: str
+    estimate: Estimate
+    classes: Sequence[str]
+    """Those whose images it is computed from."""
+    at_least: float
+    cause: str
+
+
+def accuracy_limits(
+    metrics: Mapping[str, Estimate], metadata: Metadata, policy: Policy
+) -> Iterator[AccuracyLimit]:
+    """The same for a release and for a site."""
+    at_threshold = f"at the threshold of {metadata.threshold:g}."
+    apart = "The model hardly tells the classes apart. Check the labels and the order of the classes."
+    missed, alarms = f"Too many cases are missed {at_threshold}", f"Too many false alarms {at_threshold}"
+    yield AccuracyLimit("AUROC", metrics["auroc"], metadata.classes, policy.min_auroc, apart)
+    yield AccuracyLimit(
+        "sensitivity", metrics["sensitivity"], [metadata.positive], policy.min_sensitivity, missed
+    )
+    yield AccuracyLimit(
+        "specificity", metrics["specificity"], [metadata.negative], policy.min_specificity, alarms
+    )
+
+
+def held_to_limit(
+    group: str,
+    name: str,
+    estimate: Estimate,
+    failure: str,
+    counts: dict[str, int],
+    policy: Policy,
+    *,
+    at_least: float | None = None,
+    at_most: float | None = None,
+) -> Check:
+    """`failure` is the message where the estimate misses its limit."""
+    value, interval = estimate.value, estimate.interval
+    status: Status = "passed"
+    message = None
+
+    def within(low: float, high: float) -> bool:
+        return low >= at_least - _ROUNDING if at_least is not None else high <= (at_most or 0) + _ROUNDING
+
+    if value is None:
+        status, message = "error", "It cannot be computed. Give readable images of both classes."
+    elif not within(value, value):
+        status, message = "failed", failure
+    elif policy.judge == "bound" and interval is None:
+        status, message = "error", "There are too few subjects for an interval. Give more."
+    elif policy.judge == "bound" and interval and not within(*interval):
+        status, message = (
+            "failed",
+            "The estimate meets the limit, but its bound does not. Give more subjects.",
+        )
+    return Check(
+        group=group,
+        name=name,
+        status=status,
+        value=value,
+        interval=interval,
+        at_least=at_least,
+        at_most=at_most,
+        counts=counts,
+        message=message,
+    )
+
+
+def none_of(group: str, name: str, found: int, counts: dict[str, int], message: str) -> Check:
+    return Check(
+        group=group,
+        name=name,
+        status="failed" if found else "passed",
+        value=found,
+        at_most=0,
+        counts=counts,
+        message=message if found else None,
+    )
+
+
+def not_checked(group: str, name: str, why: str) -> Check:
+    return Check(group=group, name=name, status="not_checked", message=why)
+
+
+def unsealed(model: Model) -> Iterator[Check]:
+    """A sealed file was checked as it loaded."""
+    if not model.sealed:
+        why = "It has no SHA-256 of itself, so damage to its weights would go unseen. Export it again."
+        yield not_checked("model", "damage to the model file", why)
+
+
+def left_out(checks: Iterable[Check]) -> str:
+    """The end of a headline, which says what a pass does not cover."""
+    names = [check.name for check in checks if check.status == "not_checked"]
+    return f" Not checked: {', '.join(names)}." if names else ""

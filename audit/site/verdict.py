@@ -1,0 +1,89 @@
+"""The checks that a site must pass: of its files, of its images, and of the model's accuracy on them."""
+
+from collections.abc import Iterator, Sequence
+
+from ...models.metadata import Metadata
+from ...models.model import Model
+from ...support.text import counted
+from ...thermal.datasets.folders import Skipped
+from ..checks import Check, accuracy_limits, held_to_limit, left_out, none_of, not_checked, unsealed
+from ..output import figure
+from ..policy import Policy
+from .figures import Group
+from .schema import FILES
+
+ACCURACY = "accuracy"
+
+_ALWAYS_FAIL = {"palette", "no_palette", "direction", "greyed"}
+"""A camera's setting, which one picture is enough to show."""
+_TOLERATED = 0.05
+"""The share of images that may be odd in other ways, as a few of any training set are."""
+
+
+def site_checks(group: Group, skipped: Sequence[Skipped], model: Model | None, policy: Policy) -> list[Check]:
+    checks = list(_file_checks(group, skipped))
+    if not model:
+        return [*checks, not_checked("model", "anything about a model", "None was given. Give --model.")]
+    return [*checks, *_accuracy_checks(group, model.metadata, policy), *unsealed(model)]
+
+
+def headline(group: Group, skipped: Sequence[Skipped], checks: Sequence[Check]) -> str:
+    verdicts, unread = group.verdicts, sum(item.unread for item in skipped)
+    fine = f"{verdicts['ok']:,} of {counted(len(group.results), 'image')}"
+    words = {"mismatch": "repaired", "unknown": "withheld", "unreadable": "unreadable"}
+    parts = [f"{verdicts[verdict]:,} {word}" for verdict, word in words.items() if verdicts[verdict]]
+    parts += [f"{counted(unread, 'other file')} unread"] if unread else []
+    rest = f"; {', '.join(parts)}" if parts else ""
+    if not group.metadata:
+        return f"{fine} read and identified{rest}. No model was given."
+    if not any(check.blocks for check in checks):
+        return f"Passed: {fine} as the model expects{rest}.{left_out(checks)}"
+    failed = [check.name for check in checks if check.blocks and check.group != FILES]
+    also = f" Failed: {', '.join(failed)}." if failed else ""
+    return f"Not ready: {fine} as the model expects{rest}.{also}"
+
+
+def _file_checks(group: Group, skipped: Sequence[Skipped]) -> Iterator[Check]:
+    """The findings say more of each of these."""
+    counts, total = {"images": len(group.results)}, len(group.results)
+    unread = group.verdicts["unreadable"] + sum(item.unread for item in skipped)
+    yield none_of(FILES, "files unread", unread, counts, "Files that may hold images were not read.")
+    wrong = sum(not _ALWAYS_FAIL.isdisjoint(result.reasons) for result in group.results)
+    yield none_of(FILES, "wrong palettes", wrong, counts, "Pictures are in a wrong or an unknown palette.")
+    odd = (total - group.verdicts["ok"]) / total
+    yield Check(
+        group=FILES,
+        name="images not ok",
+        status="passed" if odd <= _TOLERATED else "failed",
+        value=odd,
+        at_most=_TOLERATED,
+        counts=counts,
+        message=None if odd <= _TOLERATED else "Too many images are not as the model expects.",
+    )
+
+
+def _accuracy_checks(everything: Group, metadata: Metadata, policy: Policy) -> Iterator[Check]:
+    """On labelled images that the model was not trained on."""
+    group = everything.labelled.where([not record.trained_on for record in everything.labelled.records])
+    if not group.records:
+        seen = "The model was trained on every labelled image. Label others."
+        why = seen if everything.labelled.records else "There are no labels. Give --labels."
+        yield not_checked(ACCURACY, "accuracy", why)
+        return
+    for limit in accuracy_limits(group.metrics(group.probabilities), metadata, policy):
+        part = group.where([record.entry.label in limit.classes for record in group.records])
+        found = f"{figure(limit.estimate.value, 2)} on {counted(len(part.records), 'image')}"
+        cause = f"The {limit.name} is {found}, below {limit.at_least:g}. {limit.cause}"
+        counts = {"images": len(part.records)}
+        check = held_to_limit(
+            ACCURACY, limit.name, limit.estimate, cause, counts, policy, at_least=limit.at_least
+        )
+        people, name = min((group.by_class[n].people if n in group.by_class else 0, n) for n in limit.classes)
+        surely_low = check.interval is not None and check.interval[1] < limit.at_least
+        if people < policy.min_subjects and not surely_low:
+            why = f"It takes {policy.min_subjects} subjects labelled {name}, and here there are {people}."
+            check = check.model_copy(update={"status": "not_checked", "message": why})
+        yield check
+    if rest := len(everything.records) - len(group.records):
+        why = f"The model was trained on {counted(rest, 'image')} here, or they have no label."
+        yield not_checked(ACCURACY, f"accuracy on {counted(rest, 'image')}", why)
