@@ -1,24 +1,19 @@
 """A small whole file of every kind that we read, and ways to damage one."""
 
-import io
-
 import imagecodecs
 import numpy as np
 import tifffile
 from flir_files import ENCODINGS, fff, fpf, jpeg, scene
-from matrix_files import LAYOUTS, workbook
+from matrix_files import LAYOUTS, text, workbook
+from other_files import compressed, dataset_of, mat, npz, saved, thermogram, tiff, written, xls
 from PIL import Image
+from pydicom import uid
 
 from palette_audit.thermal.readers import read_frames
 
+LOG_SHAPE = (9, 9)
 _EXTREMES = [b"\0\0\0\0", b"\xff\xff\xff\xff", b"\x7f\xff\xff\xff", b"\xff\xff\xff\x7f", b"\0\x40", b"\x40\0"]
 _TOKENS = [*(bytes([c]) for c in b'\n\r,;\t ".-+eE#'), b"\n\n", b"nan", b"1e99", b"Frame 2", "°F".encode()]
-
-
-def _written(write):
-    file = io.BytesIO()
-    write(file)
-    return file.getvalue()
 
 
 def binary_files():
@@ -31,22 +26,35 @@ def binary_files():
         "seq": fff(values) * 3,
         "csq": fff(values, "jpegls") * 3,
         "fpf": fpf(values),
-        "npy": _written(lambda file: np.save(file, values)),
+        "npy": written(lambda file: np.save(file, values)),
         "xlsx": workbook(scene(8, 8).tolist()),
-        "float TIFF": _written(lambda file: tifffile.imwrite(file, np.float32(values))),
-        "tiled TIFF": _written(
-            lambda file: tifffile.imwrite(file, counts, tile=(16, 16), compression="zlib")
+        "xls": xls(scene(8, 8).tolist()),
+        "npz": npz(T=values),
+        "mat": mat(T=values),
+        "mat, not compressed": mat(False, visit={"unit": "C", "T": values}),
+        "DICOM": saved(thermogram(np.stack([values, values]))),
+        "deflated DICOM": saved(thermogram(values), uid.DeflatedExplicitVRLittleEndian),
+        "JPEG-LS DICOM": compressed(
+            thermogram(values), uid.JPEGLSLossless, [imagecodecs.jpegls_encode(counts)]
         ),
+        "JPEG DICOM": compressed(
+            dataset_of(np.asarray(picture), "YBR_FULL"), uid.JPEGBaseline8Bit, [written(picture.save, "JPEG")]
+        ),
+        "ImageJ stack": tiff(np.stack([counts] * 2), imagej=True, truncate=True),
+        "TIFF of pages": tiff(np.stack([counts] * 2), compression="zlib"),
+        "float TIFF": written(lambda file: tifffile.imwrite(file, np.float32(values))),
+        "tiled TIFF": written(lambda file: tifffile.imwrite(file, counts, tile=(16, 16), compression="zlib")),
         "16-bit PNG": imagecodecs.png_encode(counts),
         **{
-            kind: _written(lambda file, kind=kind: picture.save(file, kind))
+            kind: written(lambda file, kind=kind: picture.save(file, kind))
             for kind in ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF")
         },
     }
 
 
 def text_files():
-    return {name: write(scene(10, 12)) for name, write in LAYOUTS.items()}
+    log = text(np.stack([scene(*LOG_SHAPE).ravel()] * 9), start=lambda n: f"{n},").encode()
+    return {name: write(scene(10, 12)) for name, write in LAYOUTS.items()} | {"log": log}
 
 
 def damage(data, random):
@@ -71,7 +79,7 @@ def damage(data, random):
 def read_all(data):
     """Every frame's pixels, having loaded all that a frame leaves for later."""
     pixels = []
-    for frame in read_frames(data):
+    for frame in read_frames(data, shape=LOG_SHAPE):
         frame.load_palettes()
         picture = frame.picture
         pixels.append(picture if frame.celsius is None else frame.celsius)

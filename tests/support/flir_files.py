@@ -95,14 +95,16 @@ def fff(celsius, encoding="plain", order="<", header_order=">", palette=None, **
     return block(records | {1: raw_record(counts_of(celsius), order, encoding)}, header_order)
 
 
-def jpeg(flir_block, picture=None, part=1000):
+def jpeg(flir_block, picture=None, part=1000, numbered=True, **options):
     file = io.BytesIO()
     Image.fromarray(np.uint8(scene(48, 64) * 6) if picture is None else picture).save(
-        file, "JPEG", quality=95
+        file, "JPEG", quality=95, **options
     )
     parts = [flir_block[at : at + part] for at in range(0, len(flir_block), part)]
     segments = (
-        b"\xff\xe1" + struct.pack(">H6s2B", len(data) + 10, b"FLIR\0\1", n, len(parts) - 1) + data
+        b"\xff\xe1"
+        + struct.pack(">H6s2B", len(data) + 10, b"FLIR\0\1", n * numbered, (len(parts) - 1) * numbered)
+        + data
         for n, data in enumerate(parts)
     )
     return file.getvalue()[:20] + b"".join(segments) + file.getvalue()[20:]

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -12,8 +13,12 @@ T = TypeVar("T")
 _DECODERS = ("PIL", "openpyxl", "pydicom", "tifffile")
 _IGNORE = ("ignore", None, Warning, re.compile(rf"(?:{'|'.join(_DECODERS)})\b"), 0)
 
+_is_ours = ContextVar("is_ours", default=False)
+
 for _name in _DECODERS:
     logging.getLogger(_name).addHandler(logging.NullHandler())
+# pydicom logs the values that it finds odd, and in a damaged file those may hold the patient's name.
+logging.getLogger("pydicom").addFilter(lambda record: not _is_ours.get())
 
 
 @contextmanager
@@ -22,9 +27,11 @@ def quiet_decoders() -> Generator[None]:
     # `catch_warnings` restores the whole list, so threads would undo each other's filters and the host's.
     filters: Any = warnings.filters
     filters.insert(0, _IGNORE)
+    token = _is_ours.set(True)
     try:
         yield
     finally:
+        _is_ours.reset(token)
         with suppress(ValueError):  # The host may have reset its filters meanwhile.
             filters.remove(_IGNORE)
 

@@ -14,6 +14,8 @@ import tifffile
 from damaged_files import binary_files, damage, read_all, text_files
 from flir_files import block, camera_record, counts_of, fff, fpf, raw_record, scene
 from matrix_files import text, workbook
+from other_files import mat, npz, saved, thermogram, tiff
+from pydicom import uid
 
 from palette_audit.support.errors import UnreadableError
 from palette_audit.thermal.readers.frame import MAX_FILE_BYTES, MAX_FRAMES
@@ -86,6 +88,24 @@ def workbook_that_unpacks_to(size):
     return file.getvalue()
 
 
+def workbook_with(old, new, member="xl/worksheets/sheet1.xml"):
+    file = io.BytesIO()
+    with (
+        zipfile.ZipFile(io.BytesIO(workbook(scene().tolist()))) as whole,
+        zipfile.ZipFile(file, "w") as changed,
+    ):
+        assert old in whole.read(member)
+        for name in whole.namelist():
+            changed.writestr(name, whole.read(name).replace(old, new, name == member))
+    return file.getvalue()
+
+
+def dicom_with(syntax=None, **elements):
+    dataset = thermogram(scene())
+    dataset.update(elements)
+    return saved(dataset, syntax)
+
+
 _UNDER_A_CAP = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
@@ -113,6 +133,16 @@ def test_past_a_limit_comes_a_refusal_under_a_1_gb_cap(tmp_path):
         "columns.csv": b"24.5," * 4_000_000,
         "lines.csv": b"\n" * 20_000_000,
         "bomb.xlsx": workbook_that_unpacks_to(MAX_FILE_BYTES),
+        "far cell.xlsx": workbook_with(b'<row r="24"><c r="A24"', b'<row r="999999"><c r="XFD999999"'),
+        "shared text.xlsx": workbook([["x" * 30_000] * 80] * 80),
+        "bomb.npz": npz(T=np.zeros(MAX_FILE_BYTES + 1, np.uint8)),
+        "bomb.mat": mat(T=np.zeros(MAX_FILE_BYTES + 1, np.uint8)),
+        "bomb.dcm": dicom_with(uid.DeflatedExplicitVRLittleEndian, PixelData=bytes(MAX_FILE_BYTES)),
+        "pixels.dcm": dicom_with(Rows=60_000, Columns=60_000),
+        "frames.dcm": dicom_with(NumberOfFrames=10**9),
+        "frames.tif": tiff(np.float32([scene()] * 2), imagej=True, truncate=True).replace(
+            b"images=2\nchannels=2", b"images=999999999\nc="
+        ),
         "frames.seq": fff(scene(8, 8)),
         "bytes.csv": b"24.5,",
     }

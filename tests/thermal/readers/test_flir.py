@@ -4,6 +4,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from flir_files import ENCODINGS, TOLERANCE, block, camera_record, fff, fpf, jpeg, scene
+from PIL import ExifTags, Image
 
 from palette_audit.support.errors import UnreadableError
 from palette_audit.thermal.palettes.tables import get_palette
@@ -54,6 +55,65 @@ def test_without_temperatures_a_jpeg_is_a_picture_that_says_so(flir_block):
     assert "read as a picture" in frame.notes[0]
     with pytest.raises(UnreadableError, match="Export temperatures"):
         read(flir_block)
+
+
+def test_segments_may_all_be_numbered_zero():
+    data = jpeg(fff(SCENE), numbered=False)
+    np.testing.assert_allclose(read(data).celsius, SCENE, atol=TOLERANCE)
+    with pytest.raises(UnreadableError, match="FLIR data"):
+        read(data[: 20 + 1012] + data[20 + 2 * 1012 :])
+
+
+def drawn(celsius, palette):
+    return np.uint8(get_palette(palette).table)[np.uint8((celsius - celsius.min()) / np.ptp(celsius) * 255)]
+
+
+@pytest.mark.parametrize("palette", ["ironbow", "rainbow", "black_hot"])
+@pytest.mark.parametrize("turns", [1, 3])
+def test_temperatures_are_turned_as_the_picture_was(palette, turns):
+    frame = read(jpeg(fff(SCENE), drawn(np.rot90(scene(96, 128), turns), palette)))
+    np.testing.assert_allclose(frame.celsius, np.rot90(SCENE, turns), atol=TOLERANCE)
+
+
+@pytest.mark.parametrize(("orientation", "turns"), [(3, 2), (6, 3), (8, 1)])
+def test_temperatures_are_turned_as_the_pictures_tag_says(orientation, turns):
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = orientation
+    frame = read(jpeg(fff(SCENE), exif=exif))
+    np.testing.assert_allclose(frame.celsius, np.rot90(SCENE, turns), atol=TOLERANCE)
+
+
+def test_a_picture_that_does_not_show_the_turn_leaves_a_note():
+    frame = read(jpeg(fff(SCENE), np.full((64, 48), 99, np.uint8)))
+    assert frame.shape == SCENE.shape
+    assert "which way" in frame.notes[0]
+
+
+def test_a_real_portrait_picture_has_portrait_temperatures(real_data):
+    frame = read(real_data / "cameras/04 - AFCIs_Infrared.jpg")
+    brightness = np.asarray(Image.fromarray(frame.picture).convert("L").resize((60, 80)))
+    assert np.corrcoef(frame.celsius.ravel(), brightness.ravel())[0, 1] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("setting", "named"),
+    [
+        ({"reflected": 571.3}, "reflected temperature is set to 298 °C"),
+        ({"reflected": 341.15}, "reflected temperature is set to 68 °C"),
+        ({"reflected": 20}, "reflected temperature is set to -253 °C"),
+        ({"air": 345.15}, "air temperature is set to 72 °C"),
+        ({"emissivity": 0.3}, "emissivity is set to 0.3,"),
+        ({"distance": 150}, "distance is set to 150 m"),
+    ],
+)
+def test_a_setting_that_cannot_be_right_for_a_patient_is_named(setting, named):
+    for data in (fff(SCENE, **setting), jpeg(fff(SCENE, **setting))):
+        with pytest.raises(UnreadableError, match=named):
+            read(data)
+
+
+def test_an_odd_setting_with_no_effect_is_let_be():
+    unused, usual = (read(fff(SCENE, transmission=1, window=window)).celsius for window in (0, 293))
+    assert np.array_equal(unused, usual)
 
 
 def test_a_lost_segment_is_damage():

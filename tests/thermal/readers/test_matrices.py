@@ -2,11 +2,11 @@ import io
 
 import numpy as np
 import pytest
-import tifffile
 from flir_files import scene
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matrix_files import LAYOUTS, fahrenheit, text, workbook
+from other_files import tiff, written
 
 from palette_audit.support.errors import UnreadableError, UnrelatedFileError
 from palette_audit.thermal.readers import read, read_frames
@@ -31,15 +31,7 @@ def with_line(at, line):
 
 
 def npy(array, **options):
-    file = io.BytesIO()
-    np.save(file, array, **options)
-    return file.getvalue()
-
-
-def tiff(array, **options):
-    file = io.BytesIO()
-    tifffile.imwrite(file, array, photometric="minisblack", **options)
-    return file.getvalue()
+    return written(np.save, array, **options)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

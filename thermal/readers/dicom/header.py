@@ -16,7 +16,6 @@ START_BYTES = 132
 # Old systems leave both out, and begin with one of the first elements of group 2 or 8, and a short length.
 _BARE = re.compile(rb"(?:\x02\0[\0-\x02]|\x08\0[\0\x05\x08\x16])\0(?:UL|OB|CS|UI|.\0\0\0)", re.DOTALL)
 _FILE_META_GROUP = 2
-_PATIENT_ID = 0x0010_0020
 _NOBODY = re.compile(r"(?:anon(?:ym\w*?)?|unknown|none)?", re.IGNORECASE)
 
 
@@ -25,7 +24,7 @@ def is_dicom(start: bytes) -> bool:
 
 
 def parse(stream: BinaryIO, *, pixels: bool = True) -> "Dataset":
-    """pydicom converts an element only when it is asked for, so no other reaches a message or a log."""
+    """With a transfer syntax, which a bare file does not state."""
     from pydicom import dcmread, uid
 
     _check_inflated_size(stream)
@@ -40,13 +39,7 @@ def parse(stream: BinaryIO, *, pixels: bool = True) -> "Dataset":
 
 def patient_id(stream: BinaryIO) -> str | None:
     """None where there is none, or an anonymiser has given everyone the same word."""
-    from pydicom.charset import convert_encodings, decode_bytes
-
-    dataset = parse(stream, pixels=False)
-    # Decoded apart: pydicom would log an id that breaks the standard's rules.
-    stored = dataset.get_item(_PATIENT_ID).value if _PATIENT_ID in dataset else None
-    encodings = convert_encodings(dataset.get("SpecificCharacterSet"))
-    text = decode_bytes(stored, encodings, set()).strip("\0 ") if stored else ""
+    text = str(parse(stream, pixels=False).get("PatientID") or "").strip()
     return None if _NOBODY.fullmatch(text) else text
 
 

@@ -1,0 +1,58 @@
+"""Workbooks beside openpyxl, and what a TIFF's pages cost as they grow in number.
+
+    python -m benchmarks.speed.containers
+
+Times are CPU time, the best of five.
+"""
+
+import io
+import time
+import timeit
+
+import numpy as np
+import openpyxl
+from flir_files import scene
+from matrix_files import workbook
+from other_files import centikelvin, tiff
+
+from palette_audit import read_frames
+
+
+def seconds(work):
+    return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=5))
+
+
+def ours(data, count):
+    def work():
+        assert sum(frame.error is None for frame in read_frames(data)) == count
+
+    return seconds(work)
+
+
+def workbooks():
+    data = workbook(scene(480, 640).tolist())
+    peer = seconds(lambda: list(openpyxl.load_workbook(io.BytesIO(data), read_only=True).worksheets[0].values))
+    own = ours(data, 1)
+    print(f"A 640×480 sheet: {own:.2f} s, and {peer:.2f} s with openpyxl, which is {peer / own:.1f}× as long\n")
+
+
+def pages():
+    celsius = scene(60, 80)
+    rgb = np.uint8(np.dstack([celsius * 7, celsius * 5, celsius]))
+    kinds = {
+        "16-bit": (centikelvin(celsius), {}),
+        "float, LZW": (np.float32(celsius), {"compression": "lzw"}),
+        "RGB": (rgb, {"photometric": "rgb"}),
+        "RGB, LZW": (rgb, {"photometric": "rgb", "compression": "lzw"}),
+        "RGB, JPEG": (rgb, {"photometric": "rgb", "compression": "jpeg"}),
+        "CMYK, LZW": (np.dstack([rgb, rgb[..., 0]]), {"photometric": "separated", "compression": "lzw"}),
+    }
+    print("| Pages of 80×60 | 200, ms | 2,000, ms | Ratio |\n|---|---|---|---|")
+    for name, (page, options) in kinds.items():
+        few, many = (ours(tiff(np.stack([page] * count), **options), count) for count in (200, 2000))
+        print(f"| {name} | {1000 * few:.0f} | {1000 * many:.0f} | {many / few:.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    workbooks()
+    pages()
