@@ -28,6 +28,22 @@ def export_palette(
     palette: Annotated[str | None, _option("NAME|FILE", "To adopt: the palette it was trained on.")] = None,
     classes: Annotated[str | None, _option("A,B", "To adopt: in the order of its outputs.")] = None,
     reference: Annotated[Path | None, _option("DIR", "To adopt: frames that it was trained on.")] = None,
+    expect: Annotated[
+        Path | None,
+        _option(
+            "CSV", "Your own path and probability for ten or more reference files. It finds the next four."
+        ),
+    ] = None,
+    resize: Annotated[
+        str | None,
+        _option(
+            "FILTER", "Its library and filter: pillow-bilinear, pillow-nearest, opencv-bilinear and others."
+        ),
+    ] = None,
+    fit: Annotated[
+        str | None,
+        _option("HOW", "stretch, crop:SIDE, trim, letterbox:GREY or pad:GREY. Unless found, stretch."),
+    ] = None,
     channels: Annotated[Literal["rgb", "bgr"] | None, typer.Option(help="The order that it takes.")] = None,
     normalize: Annotated[
         str | None, _option("HOW", "imagenet, 0:1, -1:1, 0:255, caffe, or MEAN/STD for values of 0 to 1.")
@@ -59,6 +75,7 @@ def export_palette(
     site_palette: shared.SitePalette = None,
     site_range: shared.SiteRange = None,
     units: shared.Units = None,
+    shape: shared.Shape = None,
 ) -> int:
     """Write self-contained ONNX files that carry their palette.
 
@@ -69,8 +86,10 @@ def export_palette(
         raise PaletteAuditError(f"There is no file or folder {source}. Give a run, or a model to adopt.")
     if not 0 <= max_drift <= 1 or ("max_drift" in given and not int8):
         raise PaletteAuditError("--max-drift is a limit on int8. Give it from 0 to 1, and with --int8.")
+    from ..export.adopt.formats import refuse_other_formats
     from ..export.modelfile import Int8
 
+    refuse_other_formats(source)
     quantise = Int8(max_drift) if int8 else None
     if source.is_dir():
         if stray := [option for name, option in given.items() if name not in _FOR_A_RUN]:
@@ -102,6 +121,8 @@ def export_palette(
             output_class=output_class,
             arch=arch,
             transform_input=transform_input,
+            resize=resize,
+            fit=fit,
         )
         with shared.progress_display() as progress:
             path = adopt(
@@ -111,6 +132,7 @@ def export_palette(
                 classes=shared.comma_list(classes),
                 reference=reference,
                 description=description,
+                expect=expect,
                 positive=positive,
                 threshold=threshold,
                 span=parse_range(fixed_range) if fixed_range else None,
@@ -118,7 +140,7 @@ def export_palette(
                 labels=labels,
                 subject_pattern=subject_pattern,
                 reference_is_complete=reference_is_complete,
-                site=Site.parse(site_palette, site_range, units),
+                site=Site.parse(site_palette, site_range, units, shape),
                 int8=quantise,
                 progress=progress,
                 remark=shared.say,

@@ -114,7 +114,7 @@ class Metadata(_Frozen):
             raise PaletteAuditError(
                 f"{file} does not say which palette it was trained on. Adopt it first: "
                 f"export-palette {shlex.quote(file)} --palette NAME --classes A,B --reference DIR "
-                "--channels rgb|bgr --normalize imagenet|0:1|-1:1|0:255|MEAN/STD --out M.onnx"
+                "--expect PREDICTIONS.csv --out M.onnx"
             )
         try:
             fields = json.loads(properties[KEY])

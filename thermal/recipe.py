@@ -80,7 +80,7 @@ class Recipe(BaseModel):
     @property
     def dtype(self) -> np.dtype:
         """That of the network's input: float32 where the filter does not round, and else uint8."""
-        return np.dtype(FILTERS[self.resize].dtype)
+        return FILTERS[self.resize].dtype
 
     def tensor(self, levels: Levels, palette: Palette | None = None) -> Pixels:
         """The network's input, `[3, rows, columns]`: painted in our palette or another, then resized."""

@@ -12,7 +12,8 @@ from ...models.metadata import KEY
 from ...support.errors import PaletteAuditError, brief, some
 from ..graph.core import Core
 from ..graph.edit import Shape, Wiring, declare, opset_of, replace_all, shape_of
-from .description import QUESTIONS, Description, ask
+from .description import Description, ask, questions_for
+from .faults import mend_operators, refuse_faults
 
 T = TypeVar("T")
 
@@ -49,6 +50,8 @@ def read_onnx(path: Path) -> onnx.ModelProto:
         ) from error
     try:
         model = inliner.inline_local_functions(model) if model.functions else model
+        mend_operators(model.graph)
+        refuse_faults(model.graph, path)
         model = version_converter.convert_version(model, _OLDEST_OPSET) if opset < _OLDEST_OPSET else model
     except RuntimeError as error:
         raise PaletteAuditError(
@@ -61,8 +64,11 @@ def read_onnx(path: Path) -> onnx.ModelProto:
     return model
 
 
-def core_of(model: onnx.ModelProto, said: Description, file: Path) -> Core:
-    """Asks for whatever neither the graph nor `said` tells, and refuses what the graph contradicts."""
+def core_of(model: onnx.ModelProto, said: Description, searching: bool, file: Path) -> Core:
+    """Asks for whatever neither the graph nor `said` tells, and refuses what the graph contradicts.
+
+    The core takes RGB of 0 to 255, until it is given a pipeline.
+    """
     graph = model.graph
     shape = _input_shape(graph, file)
     output = _class_output(graph, said.output_name, file)
@@ -73,9 +79,10 @@ def core_of(model: onnx.ModelProto, said: Description, file: Path) -> Core:
     whole_numbers = graph.input[0].type.tensor_type.elem_type == TensorProto.UINT8
     normalize = _agreed("--normalize", said.normalize, "0:255" if whole_numbers else None, file)
     order = said.channels or ("rgb" if channels == 1 else None)
-    known = {"channels": order, "normalize": normalize, "size": size, "layout": layout, "output": kind}
-    ask(file, [QUESTIONS[name] for name, value in known.items() if not value])
-    assert order and normalize and size
+    known = {"size": size, "layout": layout, "output": kind}
+    known |= {"channels": order, "normalize": normalize, "resize": said.resize}
+    ask(file, questions_for(known, searching))
+    assert size
 
     batch, channels = shape[0] or "N", channels or 3
     declare(graph.input[0], [batch, *size, channels] if layout == "nhwc" else [batch, channels, *size])
@@ -83,7 +90,7 @@ def core_of(model: onnx.ModelProto, said: Description, file: Path) -> Core:
     # Both would pin the batch size, and are worked out again where they are needed.
     declare(graph.output[0], None)
     del graph.value_info[:]
-    convention = parse_input(order, normalize).model_dump() | {"layout": layout, "output": kind}
+    convention = parse_input("rgb", "0:255").model_dump() | {"layout": layout, "output": kind}
     return Core(model, Convention.model_validate(convention), size)
 
 

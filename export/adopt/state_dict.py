@@ -1,6 +1,7 @@
 """Rebuild someone else's torchvision or timm network from its state dict."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,27 +19,29 @@ from ...models.networks import ARCHITECTURES, to_onnx
 from ...models.weights import misfits, read_state
 from ...support.errors import PaletteAuditError, brief, some
 from ..graph.core import Core, Tensors
-from .description import QUESTIONS, Description, ask
+from .description import Description, ask, questions_for
+from .formats import whole_model
 
 State = dict[str, Tensor]
 
 # Only training uses these heads.
 _AUXILIARY = ("AuxLogits.", "aux1.", "aux2.")
+_LAYERS = ("torch.nn.", "ultralytics.")
 _MAY_TRANSFORM = ("inception_v3", "googlenet")
 
 
 class TorchModel:
     """The network, and its graph."""
 
-    def __init__(self, path: Path, said: Description) -> None:
-        state = {key: value for key, value in read_state(path).items() if not key.startswith(_AUXILIARY)}
-        questions = [QUESTIONS[n] for n in ("arch", "channels", "normalize", "size") if not getattr(said, n)]
+    def __init__(self, path: Path, said: Description, searching: bool) -> None:
+        state, needed = _read(path), ("arch", "size", "channels", "normalize", "resize")
+        questions = questions_for({name: getattr(said, name) for name in needed}, searching)
         if said.transform_input is None and _squashed(said.arch or "") in map(_squashed, _MAY_TRANSFORM):
-            questions.append(
-                "--transform-input if it began as torchvision's pretrained one, else --no-transform-input"
+            questions.insert(
+                0, "--transform-input if it began as torchvision's pretrained one, else --no-transform-input"
             )
         ask(path, questions)
-        assert said.arch and said.channels and said.normalize and said.size
+        assert said.arch and said.size
         if said.layout == "nhwc" or said.output == "probabilities":
             raise PaletteAuditError(
                 "A state dict's network is NCHW and gives logits. Leave --layout and --output out."
@@ -49,12 +52,48 @@ class TorchModel:
         except (RuntimeError, AssertionError, ValueError) as error:
             raise PaletteAuditError(f"{said.arch} does not run ({brief(error)}). Check --size.") from error
         graph = onnx.load_from_string(to_onnx(self._network, said.size))
-        self.core = Core(graph, parse_input(said.channels, said.normalize), said.size)
+        self.core = Core(graph, parse_input("rgb", "0:255"), said.size)
 
-    def scores(self, tensors: Tensors) -> NDArray[np.float64]:
-        (images,) = self.core.feed(tensors).values()
+    def scores(self, core: Core, tensors: Tensors) -> NDArray[np.float64]:
+        """From torch itself, with the input that `core` would be given."""
+        (images,) = core.feed(tensors).values()
         with torch.no_grad():
             return self._network(torch.from_numpy(images)).double().numpy()
+
+
+def _read(path: Path) -> State:
+    """A Lightning checkpoint names the classes of its settings. Each is read as a blank, and never run."""
+    classes = _pickled_classes(path)
+    if any(name.startswith(_LAYERS) for name in classes):
+        raise whole_model(path, classes)
+    with torch.serialization.safe_globals([(_Blank, name) for name in classes]):
+        return read_state(path)
+
+
+def _pickled_classes(path: Path) -> list[str]:
+    try:
+        return torch.serialization.get_unsafe_globals_in_checkpoint(path)
+    except Exception:  # It is no archive of torch's. Reading it says what is wrong, if anything is.
+        return []
+
+
+class _Blank:
+    def __init__(self, *arguments: object) -> None: ...
+
+    def __setstate__(self, state: object) -> None: ...
+
+
+def _networks_in(state: State) -> Iterator[State]:
+    """The whole, and then each attribute of a module that holds its network beside a loss or metrics."""
+    owners = Counter(key.partition(".")[0] for key in state)
+    yield {key: value for key, value in state.items() if not key.startswith(_AUXILIARY)}
+    owner, tensors = owners.most_common(1)[0]
+    others = (key for key in state if key.partition(".")[0] != owner)
+    # A loss has class weights. A matrix outside the network would be a layer that we then left out.
+    if tensors > 1 and all(state[key].ndim < 2 and not key.endswith("bias") for key in others):
+        yield from _networks_in(
+            {k.partition(".")[2]: v for k, v in state.items() if k.partition(".")[0] == owner}
+        )
 
 
 def _fitted(arch: str, state: State, transform_input: bool, path: Path) -> nn.Module:
@@ -63,16 +102,18 @@ def _fitted(arch: str, state: State, transform_input: bool, path: Path) -> nn.Mo
     nearest = []
     for network in _candidates(arch, 1 if 1 in layers else 2, transform_input):
         wanted = network.state_dict()
-        given = _with_plain_head(state, wanted)
-        if not (wrong := misfits(wanted, given)):
-            network.load_state_dict(given, strict=False)
-            return network.eval()
-        nearest.append(wrong)
+        for part in _networks_in(state):
+            given = _with_plain_head(part, wanted)
+            if not (wrong := misfits(wanted, given)):
+                network.load_state_dict(given, strict=False)
+                return network.eval()
+            nearest.append(wrong)
     if not nearest:
         raise PaletteAuditError(f"There is no network {arch!r}. Use a torchvision or timm name.")
     raise PaletteAuditError(
         f"{path} does not fit {arch} with one or two outputs, at {some(min(nearest, key=len))}. "
-        "Give the --arch that it is for, or export it to ONNX and adopt that."
+        "Give the --arch that it is for, or adopt its ONNX, which Lightning writes with "
+        "model.to_onnx('model.onnx', torch.zeros(1, 3, ROWS, COLUMNS))."
     )
 
 

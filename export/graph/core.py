@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import onnx
@@ -37,6 +38,10 @@ class Core:
     def channels(self) -> int | None:
         return shape_of(self.proto.graph.input[0])[3 if self.convention.layout == "nhwc" else 1]
 
+    @property
+    def takes_bytes(self) -> bool:
+        return dtype_of(self.proto.graph.input[0]) == np.uint8
+
     def feed(self, tensors: Tensors) -> dict[str, NDArray]:
         """The input as its makers would prepare it. The wrapper, which does so in ONNX, is held to this."""
         convention, declared = self.convention, self.proto.graph.input[0]
@@ -51,7 +56,10 @@ class Core:
 
     def scores(self, tensors: Tensors) -> NDArray[np.float64]:
         """Its output for each image alone, `[N, width]`."""
-        session = open_session(self.proto.SerializeToString(), 1)
+        return self.scores_in(open_session(self.proto.SerializeToString(), 1), tensors)
+
+    def scores_in(self, session: Any, tensors: Tensors) -> NDArray[np.float64]:
+        """The same from a session of the graph that is open already."""
         outputs = (session.run(None, self.feed_one(tensor))[0] for tensor in tensors)
         return np.array([output.reshape(self.batch or 1, -1)[0] for output in outputs], dtype=float)
 

@@ -30,6 +30,11 @@ class Wiring:
             return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.array(value)
         return None
 
+    def axes(self, node: onnx.NodeProto) -> set[int]:
+        """Those of a batch of feature maps that a reduction names."""
+        axes = self.constant(node.input[1]) if len(node.input) > 1 else attributes(node).get("axes")
+        return set() if axes is None else {int(axis) % 4 for axis in np.ravel(axes)}
+
     def source(self, name: str) -> onnx.NodeProto | None:
         """The last node that changed the numbers of a value, and not only their arrangement."""
         node = self.maker.get(name)

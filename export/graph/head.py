@@ -74,7 +74,6 @@ def _channel_axis(node: onnx.NodeProto, wiring: Wiring, shape: Shape) -> int | N
         padded = any(options.get("pads", ())) or options.get("auto_pad", b"").startswith(b"SAME")
         return 1 if options["kernel_shape"] == shape[2:] and not padded else None
     if node.op_type == "ReduceMean":
-        axes = wiring.constant(node.input[1]) if len(node.input) > 1 else options.get("axes")
-        averaged = set() if axes is None else {int(axis) % 4 for axis in axes}
+        averaged = wiring.axes(node)
         return 1 if averaged == {2, 3} else 3 if averaged == {1, 2} else None
     return None

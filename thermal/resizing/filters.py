@@ -27,7 +27,7 @@ class Filter:
     library: Library
     method: str
     resize: Callable[[NDArray[np.uint8], Size], Pixels]
-    dtype: type[np.uint8 | np.float32] = np.uint8
+    dtype: np.dtype = np.dtype(np.uint8)  # noqa: RUF009
 
     @property
     def name(self) -> str:
@@ -49,7 +49,7 @@ def _opencv(method: str, flag: int) -> Filter:
 
 
 def _unrounded(library: Library, method: str, taps: weights.Weights) -> Filter:
-    return Filter(library, method, partial(weights.in_floats, taps), np.float32)
+    return Filter(library, method, partial(weights.in_floats, taps), np.dtype(np.float32))
 
 
 # Where two filters give the same pixels, a search names the earlier one.

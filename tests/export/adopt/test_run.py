@@ -24,6 +24,7 @@ from palette_audit.models.model import DEMO_MODEL, Model
 from palette_audit.models.runtime import ort
 from palette_audit.thermal.palettes.tables import get_palette
 from palette_audit.thermal.phantoms import write_labelled_set
+from palette_audit.thermal.readers import read
 from palette_audit.thermal.recipe import Recipe
 
 SIZE = (64, 96)
@@ -33,6 +34,7 @@ IMAGES = np.stack([RECIPE.tensor(RECIPE.scaling.levels(each.celsius)) for each i
 UNIT = torch.tensor(IMAGES) / 255
 IMAGENET = torchvision.transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))(UNIT)
 RGB = ("--channels", "rgb", "--normalize", "0:1")
+OURS = ("--resize", "pillow-bilinear")
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +57,7 @@ def adopt(sets, tmp_path):
     def adopted(source, *options, command=run):
         (tmp_path / "m.onnx").unlink(missing_ok=True)
         usual = ("--palette", "ironbow", "--classes", "healthy,inflamed", "--reference", sets / "reference")
-        return command("export", source, *usual, "--out", tmp_path / "m.onnx", *options)
+        return command("export", source, *usual, *OURS, "--out", tmp_path / "m.onnx", *options)
 
     return adopted
 
@@ -137,7 +139,7 @@ def assert_audits_and_gates(done, sets, expected):
         "AUROC drop after repair",
         "withheld",
     }
-    assert "Not checked: frames seen in training and subjects seen in training." in gated.stdout
+    assert "Not checked: frames seen in training, subjects seen in training." in gated.stdout
 
 
 def test_torchvision_with_logits(adopt, theirs, sets):
@@ -340,17 +342,26 @@ def test_a_timm_state_dict(adopt, tmp_path):
 
 
 def test_the_other_commands_print_the_command_that_adopts(theirs, sets, tmp_path):
-    path, data = theirs(small(), UNIT), sets / "held_out"
+    network = small()
+    path, data = theirs(network, UNIT), sets / "held_out"
+    lines = ["path,probability"]
+    for file in sorted(data.glob("*/*.csv")):
+        tensor = RECIPE.tensor(RECIPE.scaling.levels(read(file).celsius))
+        lines.append(
+            f"{file.relative_to(data)},{network(torch.tensor(tensor[None]) / 255).softmax(1)[0, 1]:.8f}"
+        )
+    (tmp_path / "p.csv").write_text("\n".join(lines))
     done = run("gate", path, data, "--labels", data / "labels.csv")
     assert_refused(done, "export-palette")
     answers = {
         "NAME": "ironbow",
         "A,B": "healthy,inflamed",
-        "DIR": sets / "reference",
+        "DIR": data,
+        "PREDICTIONS.csv": tmp_path / "p.csv",
         "M.onnx": tmp_path / "m.onnx",
     }
     words = shlex.split(done.stderr.split("export-palette")[1])
-    assert run("export", *(answers.get(word, word.split("|")[0]) for word in words)).returncode == 0
+    assert run("export", *(answers.get(word, word) for word in words)).returncode == 0
 
 
 def test_bad_input_is_refused(adopt, theirs, tmp_path):

@@ -1,0 +1,86 @@
+"""The frames that an adopted model was trained on: which there are, and how they are read."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+
+from ...audit.guard.examples import Example, choose_scaling, read_examples
+from ...support.errors import PaletteAuditError, UnreadableError
+from ...support.parallel import Progress
+from ...support.text import display_path
+from ...thermal.datasets.sets import Entry, in_classes, labelled_set, site_set
+from ...thermal.palettes.tables import Palette
+from ...thermal.readers import Frame, read
+from ...thermal.recipe import Range, Rgb, Scaling, paint
+from ...thermal.site import Site
+
+_FEWEST_FRAMES, _FEWEST_SUBJECTS = 10, 5
+
+
+def reference_entries(
+    folder: Path, labels: Path | None, pattern: str | None, classes: Sequence[str]
+) -> list[Entry]:
+    if labels:
+        return in_classes(labelled_set(folder, labels, pattern), classes)
+    if not (entries := site_set([folder], None, pattern, classes)[0]):
+        raise PaletteAuditError(f"{folder} holds no images. Give --reference the model's training frames.")
+    return entries
+
+
+def subjects_of(examples: Sequence[Example]) -> list[str]:
+    """A frame whose subject is not known counts as one of its own."""
+    return [example.entry.subject or example.name for example in examples]
+
+
+@dataclass(frozen=True)
+class Reference:
+    entries: Sequence[Entry]
+    palette: Palette
+    scaling: Scaling
+    site: Site
+
+    @classmethod
+    def of(
+        cls,
+        entries: Sequence[Entry],
+        palette: Palette,
+        span: Range | None,
+        background: float | Literal["auto"] | None,
+        site: Site,
+        executor: Executor,
+    ) -> Self:
+        # Pictures among them are taken to be drawn as the model saw them.
+        site = replace(site, palette=site.palette or palette, range=site.range or span)
+        return cls(entries, palette, choose_scaling(entries, span, background, site, executor), site)
+
+    def is_radiometric(self, path: Path) -> bool:
+        frame = self._frame(path)
+        return frame.celsius is not None and frame.picture is not None
+
+    def given_to_owner(self, path: Path, shown: bool) -> Rgb:
+        """A file as the owner's code resizes it. With `shown`, a radiometric file gives its picture."""
+        frame = self._frame(path)
+        if frame.picture is not None and (shown or frame.celsius is None):
+            return frame.picture
+        assert frame.celsius is not None
+        return paint(self.scaling.levels(frame.celsius), self.palette)
+
+    def examples(self, folder: Path, executor: Executor, progress: Progress) -> list[Example]:
+        """In random order, so that the first few stand for all."""
+        examples = read_examples(self.entries, self.scaling, self.site, executor, progress)
+        if len(examples) < _FEWEST_FRAMES or len(set(subjects_of(examples))) < _FEWEST_SUBJECTS:
+            raise PaletteAuditError(
+                f"{folder} has {len(examples)} frames, too few to know the training data by. "
+                f"Give at least {_FEWEST_FRAMES} of {_FEWEST_SUBJECTS} subjects, and 100 or more if you can."
+            )
+        return [examples[index] for index in np.random.default_rng(0).permutation(len(examples))]
+
+    def _frame(self, path: Path) -> Frame:
+        try:
+            return read(path, self.site.units, self.site.shape)
+        except UnreadableError as error:
+            raise UnreadableError(f"{display_path(path)}: {error}") from error
