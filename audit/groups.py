@@ -1,22 +1,27 @@
 """Figures by the other columns of a labels file, such as site, camera, date, sex or age."""
 
+import math
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
-from ..support.text import counted
+from ..support.text import counted, folded
 from ..thermal.datasets.labels import class_key
 from ..thermal.datasets.sets import Entry
 from .guard.result import Record
 from .output import figure, percent
 from .policy import Policy
 from .statistics.estimates import Interval, Sample, gives_label_away
+
+T = TypeVar("T")
 
 GROUP_COLUMNS = ("Images", "Subjects", "Answered", "Called positive", "AUROC", "Sensitivity", "Specificity")
 
@@ -26,6 +31,9 @@ _MOST_VALUES, _RANGES = 8, 4
 """Numbers or dates with more values than the first are cut into as many ranges as the second."""
 _MOST_GROUPS = 50
 """Text with more values is no grouping: it is names, notes or ids."""
+_NEARLY_ALL = 0.9
+"""Of a column's values. A few typing errors do not make text of numbers."""
+_FEWEST_IN_A_CROWD = 5
 _TELLING_AUROC = 0.7
 """From here on, a column alone does as well as the gate asks of a model."""
 _DATE_FORMATS = ("%Y-%m-%d", "%Y-%m", "%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y", "%d-%b-%Y", "%d-%b-%y")
@@ -109,7 +117,7 @@ def weak_groups(groups: Groups, policy: Policy) -> Iterator[str]:
 
 def is_a_crowd(group: GroupFigures) -> bool:
     """Whether its name is shared by enough people to identify none of them."""
-    return (group.subjects or 0) >= 5
+    return (group.subjects or 0) >= _FEWEST_IN_A_CROWD
 
 
 def _columns(entries: Sequence[Entry]) -> dict[str, list[str]]:
@@ -140,7 +148,7 @@ def _grouped(cells: Sequence[str], entries: Sequence[Entry]) -> dict[str, list[i
 
 def _ranges(cells: Sequence[str], ordered: dict[str, _Ordered]) -> dict[str, str]:
     """The name of each cell's range, in order. Each range has about as many images."""
-    places = [ordered[cell].place for cell in cells if cell]
+    places = [ordered[cell].place for cell in cells if cell in ordered]
     ends = np.quantile(places, np.arange(1, _RANGES) / _RANGES)
     parts: dict[int, list[str]] = {}
     for cell in sorted(ordered, key=ordered.__getitem__):
@@ -153,24 +161,29 @@ def _ranges(cells: Sequence[str], ordered: dict[str, _Ordered]) -> dict[str, str
 
 
 def _ordered(cells: Sequence[str]) -> dict[str, _Ordered]:
-    """Empty unless all that are given are numbers, or all are dates."""
+    """Empty unless nearly all that are given are numbers, or dates. The rest then count as not given."""
     given = set(cells) - {""}
-    with suppress(ValueError):
-        return {cell: _Ordered(float(cell.replace(",", ".")), cell) for cell in given}
-    readings = []
-    for pattern in _DATE_FORMATS:
-        with suppress(ValueError):
-            readings.append({cell: _date(cell, pattern) for cell in given})
-    if not readings:
-        return {}
-    if any(reading != readings[0] for reading in readings):  # As with 01/02/2024, only the year is sure.
-        return {cell: _Ordered(day.year, str(day.year)) for cell, day in readings[0].items()}
-    return {cell: _Ordered(day.toordinal(), day.isoformat()) for cell, day in readings[0].items()}
+
+    def read(parse: Callable[[str], T]) -> dict[str, T]:
+        values = {}
+        for cell in given:
+            with suppress(ValueError):
+                values[cell] = parse(folded(cell))
+        return values if len(values) >= _NEARLY_ALL * len(given) else {}
+
+    if numbers := read(lambda cell: float(cell.replace(",", "."))):
+        return {cell: _Ordered(number, cell) for cell, number in numbers.items() if math.isfinite(number)}
+    readings = [read(partial(_date, pattern=pattern)) for pattern in _DATE_FORMATS]
+    days = max(readings, key=len)
+    # As with 01/02/2024, only the year may be sure.
+    if any(len(other) == len(days) and other != days for other in readings):
+        return {cell: _Ordered(day.year, str(day.year)) for cell, day in days.items()}
+    return {cell: _Ordered(day.toordinal(), day.isoformat()) for cell, day in days.items()}
 
 
 def _date(cell: str, pattern: str) -> date:
     """Without its time of day."""
-    day = cell.replace("T", " ").split()[0] if ":" in cell else cell
+    day = re.split(r"(?<=\d)[t ](?=\d+:)", cell)[0]
     return datetime.strptime(day.translate(str.maketrans("/. ", "---")), pattern).date()
 
 

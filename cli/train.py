@@ -38,6 +38,13 @@ def train_palette(
         float,
         typer.Option(min=0, max=0.9, metavar="FRACTION", help="Of subjects, listed in RUN/holdout.csv."),
     ] = 0.0,
+    split_by: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Keep each value of this column, such as a site, on one side."),
+    ] = None,
+    no_pictures: Annotated[
+        bool, typer.Option("--no-pictures", help="Show no patient in report.html.")
+    ] = False,
     fixed_range: shared.FixedRange = None,
     background: shared.Background = "auto",
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="For splits and fitting.")] = 0,
@@ -89,6 +96,7 @@ def train_palette(
         frozen=frozen,
         folds=folds,
         holdout=holdout,
+        split_by=split_by,
         range=parse_range(fixed_range) if fixed_range else None,
         background=shared.parse_background(background),
         positive=positive,
@@ -116,6 +124,7 @@ def train_palette(
             labels=labels,
             subject_pattern=subject_pattern,
             site=site,
+            pictures=not no_pictures,
             device=device,
             executor=executor,
             progress=progress,

@@ -84,6 +84,6 @@ def _accuracy_checks(everything: Group, metadata: Metadata, policy: Policy) -> I
             why = f"It takes {policy.min_subjects} subjects labelled {name}, and here there are {people}."
             check = check.model_copy(update={"status": "not_checked", "message": why})
         yield check
-    if rest := len(everything.records) - len(group.records):
-        why = f"The model was trained on {counted(rest, 'image')} here, or they have no label."
-        yield not_checked(ACCURACY, f"accuracy on {counted(rest, 'image')}", why)
+    if unlabelled := len(everything.records) - len(everything.labelled.records):
+        name = f"accuracy on {counted(unlabelled, 'unlabelled image')}"
+        yield not_checked(ACCURACY, name, "List every image in the labels file.")

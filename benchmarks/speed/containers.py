@@ -31,9 +31,13 @@ def ours(data, count):
 
 def workbooks():
     data = workbook(scene(480, 640).tolist())
-    peer = seconds(lambda: list(openpyxl.load_workbook(io.BytesIO(data), read_only=True).worksheets[0].values))
+    peer = seconds(
+        lambda: list(openpyxl.load_workbook(io.BytesIO(data), read_only=True).worksheets[0].values)
+    )
     own = ours(data, 1)
-    print(f"A 640×480 sheet: {own:.2f} s, and {peer:.2f} s with openpyxl, which is {peer / own:.1f}× as long\n")
+    print(
+        f"A 640×480 sheet: {own:.2f} s, and {peer:.2f} s with openpyxl, which is {peer / own:.1f}× as long\n"
+    )
 
 
 def pages():

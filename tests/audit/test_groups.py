@@ -46,7 +46,7 @@ def test_each_groups_figures_are_scikit_learns():
 def test_numbers_and_dates_are_cut_into_ranges_and_names_make_no_groups():
     days = [date(2020, 1, 1) + timedelta(10 * n) for n in range(60)]
     found = entries(
-        age=[*range(8, 67), "n/a"],
+        age=[*range(8, 67), "#DIV/0!"],
         taken=[day.strftime("%d/%m/%Y 10:30") for day in days],
         unclear=[f"0{n % 9 + 1}/0{n % 7 + 1}/{2020 + n // 30}" for n in range(60)],
         name=[f"Person {n}" for n in range(60)],

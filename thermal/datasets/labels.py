@@ -129,4 +129,5 @@ class _Table:
 
 
 def _one_line(cell: str) -> str:
-    return unguarded(re.sub(r"\s*\n\s*", " ", cell.strip()))
+    """Fixed-width exports pad a cell with NULs."""
+    return unguarded(re.sub(r"\s*\n\s*", " ", cell.strip("\0").strip()))

@@ -162,9 +162,10 @@ def test_class_folders_with_failed_downloads_or_other_formats_fail(made, tmp_pat
     data = write_labelled_set(tmp_path, HELD_OUT[:2]).parent
     (data / "healthy/P4-100_0.csv").write_text("<html>\n<p>Sign in</p>\n</html>")
     (data / "healthy/P4-101_0.xls").touch()
+    (data / "healthy/P4-102_0.is2").touch()
     report = gate_model(made.mixed, data, subject_pattern=r"P4-\d+")
     (check,) = (check for check in report.checks if check.name == "unreadable files")
-    assert (check.status, check.value, check.counts) == ("failed", 2, {"files": 4})
+    assert (check.status, check.value, check.counts) == ("failed", 3, {"files": 5})
 
 
 def test_the_report_says_when_it_ran_and_on_what_and_gives_figures_by_group(made, tmp_path):

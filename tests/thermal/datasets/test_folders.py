@@ -123,7 +123,7 @@ def test_subjects_are_never_guessed(tmp_path, pattern, cause):
 
 
 def test_whatever_is_not_known_to_be_paperwork_may_hold_images(tmp_path):
-    unread = ["a.is2", "b.xls", "scans.zip", "c.csv.crdownload", "IM0001", "d.HEIC", "e.mp4"]
+    unread = ["a.is2", "b.bmt", "scans.zip", "c.csv.crdownload", "IM0001", "d.HEIC", "e.mp4"]
     make(tmp_path, *unread, "README", "notes.md", "protocol.pdf", "model.onnx", "meta.json")
     assert {os.path.relpath(item.path, tmp_path) for item in find_files([tmp_path])[1] if item.unread} == set(
         unread
@@ -163,9 +163,9 @@ def test_a_mask_is_known_by_its_content_as_well_as_its_name(tmp_path, unseen):
 
 
 def test_files_that_we_cannot_read_are_not_dropped_from_class_folders(tmp_path):
-    make(tmp_path, "healthy/p1.png", "sick/p2.png", "sick/p3.xls", "download.zip")
-    assert reasons(labelled_files(tmp_path, None, r"p\d")[1], tmp_path).keys() == {"sick/p3.xls"}
-    with pytest.raises(PaletteAuditError, match=r"p3\.xls"):
+    make(tmp_path, "healthy/p1.png", "sick/p2.png", "sick/p3.is2", "download.zip")
+    assert reasons(labelled_files(tmp_path, None, r"p\d")[1], tmp_path).keys() == {"sick/p3.is2"}
+    with pytest.raises(PaletteAuditError, match=r"p3\.is2"):
         labelled_set(tmp_path, None, r"p\d")
 
 
