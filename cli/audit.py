@@ -43,6 +43,7 @@ def audit_palette(
     site_palette: shared.SitePalette = None,
     site_range: shared.SiteRange = None,
     units: shared.Units = None,
+    shape: shared.Shape = None,
     device: shared.Device = "auto",
     cluster: shared.Cluster = None,
     demo: Annotated[
@@ -66,7 +67,7 @@ def audit_palette(
     from ..audit.site.run import audit_site
     from ..thermal.site import Site
 
-    site = Site.parse(site_palette, site_range, units)
+    site = Site.parse(site_palette, site_range, units, shape)
     limits = Policy.load(policy) if policy else None
     if out:
         check_out_folder(out, FILES, [*(paths or ()), labels])

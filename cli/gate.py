@@ -32,6 +32,7 @@ def gate_palette(
     site_palette: shared.SitePalette = None,
     site_range: shared.SiteRange = None,
     units: shared.Units = None,
+    shape: shared.Shape = None,
     device: shared.Device = "auto",
     cluster: shared.Cluster = None,
 ) -> int:
@@ -51,7 +52,7 @@ def gate_palette(
     limits = Policy.load(policy) if policy else Policy()
     if max_auroc_drop is not None:
         limits = limits.with_max_auroc_drop(max_auroc_drop)
-    site = Site.parse(site_palette, site_range, units)
+    site = Site.parse(site_palette, site_range, units, shape)
     with shared.cluster_executor(cluster) as executor, shared.progress_display() as progress:
         report = gate_model(
             model,

@@ -22,7 +22,7 @@ from ...thermal.datasets.sets import Entry
 from ...thermal.palettes import PAPER_PALETTES
 from ...thermal.palettes.tables import Palette, get_palette
 from ...thermal.profile.sketch import Sketches, sketches_of
-from ...thermal.readers import Frame, read_frames
+from ...thermal.readers import Frame
 from ...thermal.site import Site
 from ..guard.examine import Examination, Guard
 from ..guard.result import Result
@@ -78,14 +78,17 @@ class Observer:
         by_name = {palette.name: palette for palette in palettes}
         return [each for each in by_name.values() if each.name != self.model.metadata.recipe.palette.name]
 
-    def __call__(self, entry: Entry) -> list[Observation] | str:
+    def __call__(self, entry: Entry) -> list[Observation | str]:
         """Each frame of a file, or why it cannot be read."""
+        path = display_path(entry.file.relative)
         try:
-            return [self._observe(entry, frame) for frame in read_frames(entry.file.path, self.site.units)]
+            return [
+                f"{path} (frame {frame.index}): {frame.error}" if frame.error else self._observe(entry, frame)
+                for frame in self.site.frames(entry.file.location)
+            ]
         except UnreadableError as error:
-            if isinstance(error, UnrelatedFileError) and entry.file.may_be_passed_over:
-                return []
-            return f"{display_path(entry.file.relative)}: {error}"
+            passed_over = isinstance(error, UnrelatedFileError) and entry.file.may_be_passed_over
+            return [] if passed_over else [f"{path}: {error}"]
 
     def _observe(self, entry: Entry, frame: Frame) -> Observation:
         path, recipe = display_path(entry.file.relative), self.model.metadata.recipe
@@ -161,9 +164,7 @@ def gather(
 ) -> Evidence:
     frames, unreadable = [], [f"{item.path}: it is in {item.reason}." for item in unread]
     for done, found in enumerate(in_order(executor, observer, entries), 1):
-        if isinstance(found, str):
-            unreadable.append(found)
-        else:
-            frames += found
+        unreadable += [each for each in found if isinstance(each, str)]
+        frames += [each for each in found if isinstance(each, Observation)]
         progress("Drawing, repairing and predicting", done, len(entries))
     return Evidence(observer, len(entries) + len(unread), frames, unreadable)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 
 from ...support.errors import PaletteAuditError
 from ...support.text import display_path
-from ..readers import SUFFIXES
+from ..readers import is_worth_reading
 from .kinds import is_document, is_mask, is_paperwork, our_outputs
 
 _SYSTEM_NAMES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
@@ -98,7 +98,7 @@ def _search(folder: Path, prefix: str, visited: set[Path]) -> Iterator[Found | S
 def _file(path: Path, relative: str) -> Found | Skipped:
     if is_document(path.name) or (os.path.exists(path) and not os.path.isfile(path)):
         return Skipped(path=display_path(path), reason="not a kind of file that holds images")
-    if path.suffix.lower() not in SUFFIXES:
+    if not is_worth_reading(path):
         reason = "a format that we do not read; unpack it, or export it as CSV or PNG"
         return Skipped(path=display_path(path), reason=reason, unread=True)
     if is_mask(path, relative):

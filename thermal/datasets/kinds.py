@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from ...support.text import decode
+from ..readers.dicom.header import is_dicom
 from ..readers.frame import check_size
 from ..readers.tables import workbook
 
@@ -42,10 +43,12 @@ def is_document(name: str) -> bool:
 
 
 def is_paperwork(path: Path) -> bool:
-    """Of a table's kind of file that holds no matrix: notes or a list, and not a failed download."""
+    """Of a file in which a reader found no image: whether it is notes or a list, and no failed download."""
     start = _start(path)
+    if is_dicom(start):
+        return True
     if start.startswith(workbook.MAGIC):
-        return path.suffix.lower() == ".xlsx"
+        return path.suffix.lower() in (".xlsx", ".npz")
     text = decode(start)
     if not text or _FAILED_DOWNLOAD.match(text):
         return False

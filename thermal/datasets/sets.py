@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ...support.errors import PaletteAuditError, some
 from ...support.text import csv_text, display_path
+from ..readers import subject_of
 from .folders import Found, Skipped, find_files
 from .labels import Row, class_key, read_labels
 from .locating import Locator
@@ -52,22 +53,26 @@ def labelled_files(
     if not data.is_dir():
         raise PaletteAuditError(f"There is no folder {data}. Give the folder that holds the images.")
     if labels:
-        required = ("path", "label") if subject_pattern else ("path", "label", "subject")
+        first = read_labels(labels, ("path", "label"))[:1]
+        known = subject_pattern or any(subject_of(data / row.path) for row in first)
+        required = ("path", "label") if known else ("path", "label", "subject")
         entries, unread = _listed(labels, [data], required, complete=True), []
-    elif subject_pattern:
+    else:
         files, skipped = find_files([data])
         entries = _in_class_folders(files, positive)
         unread = [item for item in skipped if item.unread and Path(item.path).parent != data]
-    else:
-        raise PaletteAuditError(
-            "The subjects are not known, and a split by image would leak them between folds. "
-            "Give --labels with a subject column, or --subject-pattern."
-        )
     if not entries:
-        raise PaletteAuditError(f"{labels or data} has no labelled images. List them, or use class folders.")
+        raise PaletteAuditError(
+            f"{labels or data} has no labelled images. List them with --labels, or use class folders."
+        )
     entries = _with_subjects(entries, subject_pattern)
     if nameless := [entry.file.relative for entry in entries if entry.subject is None]:
-        raise PaletteAuditError(f"--subject-pattern finds no subject in {some(nameless)}. Mend the pattern.")
+        raise PaletteAuditError(
+            f"--subject-pattern finds no subject in {some(nameless)}. Mend the pattern."
+            if subject_pattern
+            else "The subjects are not known, and a split by image would leak them between folds. "
+            "Give --labels with a subject column, or --subject-pattern."
+        )
     return _spelled_alike(entries), unread
 
 
@@ -216,20 +221,19 @@ def _check_filled(labels: Path, row: Row, columns: tuple[str, ...]) -> None:
 
 
 def _with_subjects(entries: list[Entry], pattern: str | None) -> list[Entry]:
-    """The pattern's first group, or its whole match, in the path below the folder."""
-    if pattern is None:
-        return entries
+    """From the labels file; else the pattern's first group or whole match in the path; else from DICOM."""
     try:
-        regex = re.compile(unicodedata.normalize("NFC", pattern))
+        regex = None if pattern is None else re.compile(unicodedata.normalize("NFC", pattern))
     except (re.error, TypeError) as error:
         raise PaletteAuditError(
             f"--subject-pattern is not a regular expression ({error}). Mend it."
         ) from error
-    matches = (regex.search(unicodedata.normalize("NFC", entry.file.relative)) for entry in entries)
-    return [
-        replace(entry, subject=entry.subject or (match and match[min(regex.groups, 1)]) or None)
-        for entry, match in zip(entries, matches, strict=True)
-    ]
+
+    def subject(entry: Entry) -> str | None:
+        match = regex and regex.search(unicodedata.normalize("NFC", entry.file.relative))
+        return entry.subject or (match and match[min(match.re.groups, 1)]) or subject_of(entry.file.location)
+
+    return [replace(entry, subject=subject(entry)) for entry in entries]
 
 
 def _spelled_alike(entries: list[Entry]) -> list[Entry]:

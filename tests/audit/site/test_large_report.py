@@ -18,7 +18,7 @@ KINDS = {
 ODD_KINDS = {
     "ward_d/{}.png": lambda celsius: saved(draw(celsius, "gist_stern")),
     "ward_d/{}.jpg": lambda celsius: saved(draw(celsius, "jet"), 90)[:300],
-    "ward_d/{}.is2": lambda celsius: b"PK",
+    "ward_d/{}.raw": lambda celsius: b"PK",
 }
 
 

@@ -111,7 +111,7 @@ def test_anonymous_reports_name_no_file_folder_or_subject_and_show_no_one(tmp_pa
         rows.append([f"Curie_{number}.npy", each.label, f"Curie {each.subject}", f"Curie {number // 4}"])
     (folder / "Curie.csv").write_text(csv_text(["path", "label", "subject", "family"], rows), newline="")
     draw(unseen[0].celsius, "jet").save(folder / "Curie.png")
-    (folder / "Curie.is2").touch()
+    (folder / "Curie.raw").touch()
     (folder / "Curie cut.csv").write_text(
         "30,31,32,33,34,35,36,37\n" * 9 + "30,31,Curie,33,34,35,36,37\n" * 2
     )

@@ -2,6 +2,7 @@ import os
 
 import numpy as np
 import pytest
+from other_files import saved, thermogram
 from PIL import Image
 from scenes import draw
 
@@ -29,7 +30,7 @@ def test_images_are_found_at_any_depth_and_the_rest_is_listed(tmp_path):
         "a/~$open.xlsx": "hidden",
         "a/Thumbs.db": "hidden",
         "report.pdf": "not a kind",
-        "IR_2.IS2": "export it",
+        "IR_2.RAW": "export it",
         "Masks/1.png": "mask",
         "foot_mask.png": "mask",
         "mask_01.png": "mask",
@@ -123,7 +124,7 @@ def test_subjects_are_never_guessed(tmp_path, pattern, cause):
 
 
 def test_whatever_is_not_known_to_be_paperwork_may_hold_images(tmp_path):
-    unread = ["a.is2", "b.bmt", "scans.zip", "c.csv.crdownload", "IM0001", "d.HEIC", "e.mp4"]
+    unread = ["a.raw", "b.7z", "scans.zip", "c.csv.crdownload", "IM0001", "d.AVI", "e.mp4"]
     make(tmp_path, *unread, "README", "notes.md", "protocol.pdf", "model.onnx", "meta.json")
     assert {os.path.relpath(item.path, tmp_path) for item in find_files([tmp_path])[1] if item.unread} == set(
         unread
@@ -163,9 +164,9 @@ def test_a_mask_is_known_by_its_content_as_well_as_its_name(tmp_path, unseen):
 
 
 def test_files_that_we_cannot_read_are_not_dropped_from_class_folders(tmp_path):
-    make(tmp_path, "healthy/p1.png", "sick/p2.png", "sick/p3.is2", "download.zip")
-    assert reasons(labelled_files(tmp_path, None, r"p\d")[1], tmp_path).keys() == {"sick/p3.is2"}
-    with pytest.raises(PaletteAuditError, match=r"p3\.is2"):
+    make(tmp_path, "healthy/p1.png", "sick/p2.png", "sick/p3.raw", "download.zip")
+    assert reasons(labelled_files(tmp_path, None, r"p\d")[1], tmp_path).keys() == {"sick/p3.raw"}
+    with pytest.raises(PaletteAuditError, match=r"p3\.raw"):
         labelled_set(tmp_path, None, r"p\d")
 
 
@@ -183,3 +184,12 @@ def test_labels_never_go_to_another_folders_files_of_the_same_name(tmp_path):
     (b / "labels.csv").write_text("path,label\nx.png,sick\ny.png,sick\n")
     with pytest.raises(PaletteAuditError, match=r"missing: y\.png"):
         site_set([c, b], b / "labels.csv", None, ())
+
+
+def test_dicom_files_are_found_under_any_name_and_name_their_own_subjects(tmp_path, unseen):
+    for name, patient in {"healthy/IM0001": "a", "sick/1.2.840.7": "b"}.items():
+        make(tmp_path, name)
+        (tmp_path / name).write_bytes(saved(thermogram(unseen[0].celsius, PatientID=patient)))
+    (tmp_path / "labels.csv").write_text("path,label\nsick/1.2.840.7,sick\n")
+    assert [(e.label, e.subject) for e in labelled_set(tmp_path, None)] == [("healthy", "a"), ("sick", "b")]
+    assert [e.subject for e in labelled_set(tmp_path, tmp_path / "labels.csv")] == ["b"]
