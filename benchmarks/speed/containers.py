@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed.containers
 
-Times are CPU time, the best of five.
+Times are CPU time, the best of seven.
 """
 
 import io
@@ -19,7 +19,7 @@ from palette_audit import read_frames
 
 
 def seconds(work):
-    return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=5))
+    return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=7))
 
 
 def ours(data, count):
@@ -30,14 +30,20 @@ def ours(data, count):
 
 
 def workbooks():
-    data = workbook(scene(480, 640).tolist())
-    peer = seconds(
-        lambda: list(openpyxl.load_workbook(io.BytesIO(data), read_only=True).worksheets[0].values)
-    )
-    own = ours(data, 1)
-    print(
-        f"A 640×480 sheet: {own:.2f} s, and {peer:.2f} s with openpyxl, which is {peer / own:.1f}× as long\n"
-    )
+    """A unit in the cells' format sends a sheet through openpyxl."""
+    rows = scene(480, 640).tolist()
+    data = workbook(rows)
+    times = {
+        "A plain sheet": ours(data, 1),
+        "A sheet that goes through openpyxl": ours(workbook(rows, number_format='0.0" °C"'), 1),
+        "openpyxl's bare values": seconds(
+            lambda: list(openpyxl.load_workbook(io.BytesIO(data), read_only=True).worksheets[0].values)
+        ),
+    }
+    print("| 640×480 | s | To the plain sheet |\n|---|---|---|")
+    for name, took in times.items():
+        print(f"| {name} | {took:.2f} | {took / times['A plain sheet']:.1f}× |")
+    print()
 
 
 def pages():

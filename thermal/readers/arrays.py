@@ -16,7 +16,6 @@ from . import pictures, sensors
 from .frame import Frame, Given, Shape, check_size, damaged, each_frame
 
 _CHANNELS = (3, 4)
-_SAMPLE_LINES = 32
 
 
 def from_array(array: np.ndarray, given: Given) -> Iterator[Frame]:
@@ -87,8 +86,8 @@ def _as_stack(array: np.ndarray, given: Given) -> np.ndarray:
 
 def _of_matrix(values: np.ndarray, shape: Shape | None) -> np.ndarray:
     """A matrix is one frame, unless it is a log with a frame in each row."""
-    sample = values[:: len(values) // _SAMPLE_LINES + 1]
-    if shape and 0 <= values.shape[1] - math.prod(shape) <= sensors.MOST_EXTRA_COLUMNS:
+    sample = values[:: len(values) // sensors.SAMPLE_LINES + 1]
+    if shape and sensors.holds_frame(values.shape[1], shape):
         return values[:, sensors.pixel_columns(sample, shape)].reshape(-1, *shape)
     if sensor := sensors.sensor_of(values.shape[1]):
         inner = sample[:, sensors.MOST_EXTRA_COLUMNS : -sensors.MOST_EXTRA_COLUMNS]

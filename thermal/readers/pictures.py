@@ -43,10 +43,10 @@ _UNDECODED = (
 )
 
 
-def open_image(data: bytes) -> Image.Image:
+def open_image(data: bytes | io.BytesIO) -> Image.Image:
     """With its size checked, and no pixel decoded yet."""
     try:
-        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        image = Image.open(io.BytesIO(data) if isinstance(data, bytes) else data, formats=_FORMATS)
     except Image.DecompressionBombError:
         raise UnreadableError(f"it is past the limit of {MAX_PIXELS:,} pixels. Save it smaller.") from None
     except Image.UnidentifiedImageError:

@@ -10,6 +10,9 @@ from .frame import MAX_PIXELS, MAX_SIDE, MIN_SIDE, Shape
 MOST_EXTRA_COLUMNS = 4
 """Beside its pixels, a log's line may hold a date, a time, a counter and the like."""
 
+SAMPLE_LINES = 12
+"""Enough, from all over a log, to tell what its columns are."""
+
 _TELEMETRY_ROWS = {(122, 160): 2, (63, 80): 3}
 """FLIR's Lepton 3 and Lepton 2 send these many more rows, above or below the image."""
 _FOREIGN_SHARE = 0.25
@@ -56,9 +59,14 @@ def stacked_frames(values: np.ndarray, shape: Shape | None) -> np.ndarray:
     return values[None]
 
 
+def holds_frame(width: int, shape: Shape) -> bool:
+    """Whether a line of this many values is one frame. An empty last cell may not have been counted."""
+    return -1 <= width - shape[0] * shape[1] <= MOST_EXTRA_COLUMNS
+
+
 def sensor_of(width: int) -> Shape | None:
     """The sensor whose frames would make lines of about this many values."""
-    return next((s for s in _SENSORS if 0 <= width - s[0] * s[1] <= MOST_EXTRA_COLUMNS), None)
+    return next((s for s in _SENSORS if holds_frame(width, s)), None)
 
 
 def refuse_flattened(sample: np.ndarray, count: int, sensor: Shape) -> None:
@@ -102,4 +110,4 @@ def _is_clock(sample: np.ndarray, column: int) -> bool:
         pixels = sample[:, MOST_EXTRA_COLUMNS:-MOST_EXTRA_COLUMNS]
         low, high = (float(extreme.reduce(pixels, None)) for extreme in (np.fmin, np.fmax))
         unlike = (times < low - _CLOCK_APART) | (times > high + _CLOCK_APART)
-        return bool(unlike.any() and np.count_nonzero(np.diff(times) < 0) <= len(times) // 8)
+        return bool(unlike.any() and np.count_nonzero(np.diff(times) < 0) <= len(times) // 6)

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
-from PIL import Image
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from ..units import Unit, known_unit
@@ -83,8 +82,15 @@ class _File:
         return self.tiff.imagej_metadata or {}
 
     @cached_property
-    def _pillow(self) -> Image.Image:
-        return pictures.open_image(self.data)
+    def _copy(self) -> io.BytesIO:
+        return io.BytesIO(self.data)
+
+    def _by_pillow(self, page: TiffPage) -> Frame:
+        """As the file's first page, since libtiff walks all the pages whenever it is asked for another."""
+        form = self.tiff.tiff
+        self._copy.seek(form.offsetsize)  # The header's pointer lies as far in as it is long.
+        self._copy.write(struct.pack(form.offsetformat, page.offset))
+        return pictures.from_image(pictures.open_image(self._copy), self.units)
 
     def _stacked(self, page: TiffPage, number: int) -> Frame:
         check_size(page.imagelength, page.imagewidth)
@@ -98,8 +104,7 @@ class _File:
         self._check(page)
         if _is_plain(page):
             return self._frame(page, page.asarray(maxworkers=1), mask)
-        self._pillow.seek(page.index)
-        frame = pictures.from_image(self._pillow, self.units)
+        frame = self._by_pillow(page)
         if mask is None or frame.picture is None:
             return frame
         return pictures.from_rgb(frame.picture * _upright(page, self._mask(mask))[..., None])
@@ -136,22 +141,23 @@ class _File:
         if pixels.ndim == 2 and page.bitspersample > 8:
             return pictures.from_numbers(pixels, self.units, valid)
         if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
-            pixels = (page.colormap.T >> 8).astype(np.uint8)[pixels]
+            pixels = _colours(page.colormap.T)[pixels]
         if valid is not None:
             pixels = pixels * (valid[..., None] if pixels.ndim == 3 else valid)
         return from_pixels(pixels, None)
 
 
 def _is_plain(page: TiffPage) -> bool:
-    """Whether tifffile can give its pixels. Pillow takes the longer for a page, the more pages there are."""
-    if page.samplesperpixel == 1 and page.bitspersample > 8:
+    """Whether tifffile gives its pixels as they are meant."""
+    if page.bitspersample > 8 and page.samplesperpixel in (1, 3):
         return True
     return (
         (page.photometric, page.samplesperpixel) in _PLAIN_COLOURS
-        and (page.dtype == np.uint8 and page.bitspersample == 8) != (page.bitspersample > 8)
+        and page.bitspersample == 8
+        and page.dtype == np.uint8
         and page.compression not in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
         and page.extrasamples in ((), (EXTRASAMPLE.UNASSALPHA,))
-    ) or (page.samplesperpixel == 3 and page.bitspersample > 8)
+    )
 
 
 def _colours(pixels: np.ndarray) -> np.ndarray:

@@ -231,6 +231,19 @@ def test_workbooks():
         read(workbook([["path", "label"], ["a.png", 1]]))
 
 
+@pytest.mark.parametrize("number_format", [None, '0.00" °C"'], ids=["by calamine", "by openpyxl"])
+def test_a_workbooks_empty_cells_and_errors(number_format):
+    masked = np.where(SCENE > 24.5, SCENE, np.nan)[:, :-4]
+    masked[0], masked[:, :3] = np.nan, np.nan
+    assert_reads(
+        workbook([], np.where(np.isnan(masked), None, masked).tolist(), number_format=number_format), masked
+    )
+    rows = SCENE.tolist()
+    rows[5][7] = "#DIV/0!"
+    with pytest.raises(UnreadableError, match="row 6, column 8 holds '#DIV/0!'"):
+        read(workbook(rows, number_format=number_format))
+
+
 @pytest.mark.parametrize("dtype", ["<f4", ">f4", "f8"])
 def test_arrays(dtype):
     values = SCENE.astype(dtype)

@@ -138,3 +138,11 @@ def test_real_radiometric_files_of_other_makers(real_data, name, shape):
     frame = read(real_data / "cameras" / name)
     assert (frame.celsius, frame.shape) == (None, shape)
     assert "cannot decode" in frame.notes[0]
+
+
+def test_the_pages_of_a_tiff_in_another_colour_space_are_frames():
+    first, second = (image.convert("CMYK") for image in (PICTURE, ImageOps.flip(PICTURE)))
+    frames = list(
+        read_frames(saved(first, "TIFF", save_all=True, append_images=[second], compression="tiff_lzw"))
+    )
+    assert np.array_equal([frame.picture for frame in frames], [RGB, RGB[::-1]])

@@ -75,6 +75,12 @@ def test_a_column_that_is_no_clock_is_refused_rather_than_shift_every_pixel():
         read(text(LINES, start=lambda n: f"{26 + n / 100},").encode(), shape=(24, 32))
 
 
+def test_a_log_that_has_lost_its_last_column_is_no_image_either():
+    for shape in (None, (24, 32)):
+        with pytest.raises(UnreadableError, match="--shape"):
+            read(text(LINES[:, :-1], end=",\n").encode(), shape=shape)
+
+
 def test_a_shape_parts_stacked_frames_and_leaves_other_files_alone():
     frames = read_frames(text(np.vstack(FRAMES[:2])).encode(), shape=(24, 32))
     np.testing.assert_allclose([frame.celsius for frame in frames], FRAMES[:2], atol=1e-3)

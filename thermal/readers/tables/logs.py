@@ -11,17 +11,25 @@ from numpy.typing import NDArray
 from ....support.errors import UnreadableError
 from ...units import Unit
 from ..frame import Frame, Shape, damaged, each_frame
-from ..sensors import MOST_EXTRA_COLUMNS, pixel_columns, refuse_flattened, sensor_of
+from ..sensors import (
+    MOST_EXTRA_COLUMNS,
+    SAMPLE_LINES,
+    holds_frame,
+    pixel_columns,
+    refuse_flattened,
+    sensor_of,
+)
 from .layout import Cells, as_remark, is_number, is_value
 from .numbers import parse_rows, split
 from .remarks import Header
 
-_SAMPLE_LINES = 32
+_GLANCE = 16
+"""Cells that are enough to tell what a line is."""
 _TIME_OF_DAY = re.compile(rb"\d\d:\d\d")
 
 
 def is_log(cells: Cells, shape: Shape) -> bool:
-    return 0 <= len(_split(cells.sample, cells.separator)) - shape[0] * shape[1] <= MOST_EXTRA_COLUMNS
+    return holds_frame(len(_split(cells.sample, cells.separator)), shape)
 
 
 def refuse_log(cells: Cells) -> None:
@@ -70,7 +78,7 @@ def _frames_and_remarks(cells: Cells) -> tuple[list[bytes], list[str]]:
 
 def _starts_as_frame(line: bytes, separator: bytes) -> bool:
     """However short it is. A line of the columns' numbers does not."""
-    cells = _split(line[:400], separator)
+    cells = _split(line[:200], separator)[:_GLANCE]
     inner = cells[MOST_EXTRA_COLUMNS:-1]
     if len(inner) > MOST_EXTRA_COLUMNS:
         counts_up = all(map(bytes.isdigit, inner)) and (np.diff(list(map(int, inner))) == 1).all()
@@ -88,7 +96,7 @@ def _values(line: bytes, separator: bytes, width: int, columns: slice) -> NDArra
 def _sample(lines: list[bytes], separator: bytes, width: int, columns: slice) -> NDArray[np.float32]:
     """These columns of some sound lines from all over the file."""
     rows = []
-    for line in lines[:: len(lines) // _SAMPLE_LINES + 1]:
+    for line in lines[:: len(lines) // SAMPLE_LINES + 1]:
         with suppress(UnreadableError):
             rows += [_values(line, separator, width, columns)] if _starts_as_frame(line, separator) else []
     return np.array(rows)

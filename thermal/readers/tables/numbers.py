@@ -1,7 +1,7 @@
 """Rows of text to numbers.
 
 Parsing is most of the cost of reading a matrix. Nearly all exports spell their numbers as JSON does, and
-simdjson parses those three times as fast as NumPy, which takes the other spellings: `+1`, `.5`, `nan`.
+simdjson parses those three times as fast as NumPy, which takes the other spellings: `+1`, `.5`, `007`.
 """
 
 import re
@@ -17,8 +17,9 @@ NO_VALUE = frozenset(b"nan NaN NAN Nan NA N/A n/a #N/A #NV null NULL inf Inf INF
 
 _NOTHING = rb"[-+]?(?:%b|[.,]|)" % b"|".join(map(re.escape, sorted(NO_VALUE)))
 _CELL = re.compile(rb"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?|" + _NOTHING)
-_CELL_OF_NOTHING = re.compile(rb",%b(?=,)" % _NOTHING.replace(b"[.,]", rb"\."))
-_OF_NUMBERS = b"0123456789.,-+eE"
+_CELL_OF_NOTHING = re.compile(rb",(?![-+]?\d)%b(?=,)" % _NOTHING.replace(b"[.,]", rb"\."))
+_NONE = b"9e99"
+"""Stands for a missing reading, since JSON has no NaN. No number that float32 holds comes near it."""
 # Small enough for the processor's cache, and to bound the memory that a huge file takes.
 _BATCH_BYTES = 2**18
 
@@ -59,18 +60,26 @@ def _with_commas(row: bytes, separator: bytes) -> bytes:
 
 def _numbers(cells: bytes) -> NDArray[np.float64]:
     """Raises `ValueError` if a cell is neither a number nor a way to write that there is none."""
-    if cells and b"[" not in cells:  # JSON would take a list within the list.
-        try:
-            array = simdjson.Parser().parse(b"[%b]" % cells)
-            return np.frombuffer(array.as_buffer(of_type="d"))  # type: ignore[union-attr]
-        except (ValueError, TypeError, RuntimeError):
-            pass
-    # Plain replacements take the usual backgrounds far faster than the pattern does.
-    cells = (b",%b," % cells).replace(b",,", b",nan,").replace(b",,", b",nan,")
-    rest = cells.replace(b"nan", b"")
-    if rest.translate(None, _OF_NUMBERS) or re.search(rb",[-+.]{1,3},", cells):
-        cells = _CELL_OF_NOTHING.sub(b",nan", cells)
-    return np.loadtxt([cells[1:-1]], delimiter=",", comments=None, ndmin=1, encoding="ascii")
+    if (values := _as_json(cells)) is not None:
+        return values
+    cells = b",%b," % cells
+    if nothing := _CELL_OF_NOTHING.search(cells):
+        # A file spells its background one way. It is replaced twice, since neighbours share a comma.
+        spelled, marked = nothing[0] + b",", b",%b," % _NONE
+        cells = cells.replace(spelled, marked).replace(spelled, marked)
+    if (values := _as_json(cells[1:-1])) is None:
+        cells = _CELL_OF_NOTHING.sub(b"," + _NONE, cells) if nothing else cells
+        values = np.loadtxt([cells[1:-1]], delimiter=",", comments=None, ndmin=1, encoding="ascii")
+    return np.where(values == float(_NONE), np.nan, values)
+
+
+def _as_json(cells: bytes) -> NDArray[np.float64] | None:
+    if not cells or b"[" in cells:  # JSON would take a list within the list.
+        return None
+    try:
+        return np.frombuffer(simdjson.Parser().parse(b"[%b]" % cells).as_buffer(of_type="d"))  # type: ignore[union-attr]
+    except (ValueError, TypeError, RuntimeError):
+        return None
 
 
 def _bad_cell(rows: list[bytes], first: int, separator: bytes) -> UnreadableError:

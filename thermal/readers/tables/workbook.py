@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 from pydantic_core import to_json
 
 from ....support.errors import UnreadableError, UnrelatedFileError
@@ -22,26 +23,20 @@ CONTENTS = "xl/workbook.xml"
 _UNIT_FORMAT = re.compile(r"[°º˚]\W*([CF])|[℃℉]")
 # calamine allocates the rectangle around a sheet's cells, and ends the process if it cannot. So it gets only
 # sheets whose every cell states its place, within about 2,000 rows and columns.
-_FAR_OR_UNPLACED = (
-    re.compile(rb'r(?<=[\s"\']r)(?:\s+=|=(?!"(?:[AB]?[A-Z]{1,2})?1?\d{1,3}"))'),
-    re.compile(rb'<c(?! r=")[\s>/]'),
-    re.compile(rb":c[\s>/]"),
+_FAR_OR_UNPLACED = re.compile(
+    rb'<c(?! r="(?:[A-Z]{1,2}+|[AB][A-Z]{2})1?\d{1,3}+"(?: s="\d++")?+(?: t="\w++")?+ ?/?>)[\s>/]'
 )
+_CELL_IN_A_NAMESPACE = re.compile(rb":c[\s>/]")
+_VAST_COUNT = re.compile(rb"Count\s*=\s*.\d{8}")
 
 
 def read_workbook(data: bytes, given: Given) -> Iterator[Frame]:
     """The frames of each sheet that holds a matrix."""
-    frames: list[Frame] = []
-    for rows in _plain_sheets(data) if data.startswith(XLSX) and _is_plain(data) else sheets(data):
-        width = max(map(len, rows), default=0)
-        if width < MIN_SIDE or (len(rows) < MIN_SIDE and width < MIN_SIDE**2):
-            continue  # A summary beside the matrix.
-        try:
-            frames += read_lines([_line(row, width) for row in rows], given)
-        except UnrelatedFileError:
-            continue
-        except UnreadableError as error:
-            frames.append(BadFrame(len(frames), error))
+    is_plain = data.startswith(XLSX) and _is_plain(data)
+    frames = _frames(_plain_sheets(data), given) if is_plain else []
+    # calamine does not see empty rows and columns at the end, which belong to a masked frame.
+    if not is_plain or any(not frame.error and np.isnan(np.asarray(frame.celsius)).any() for frame in frames):
+        frames = _frames(map(_lines, sheets(data)), given)
     if not frames:
         raise UnrelatedFileError("no sheet holds a matrix of numbers. Export the frame's temperatures.")
     return each_frame((partial(_sound, frame) for frame in frames), len(frames))
@@ -58,48 +53,72 @@ def open_archive(data: bytes) -> zipfile.ZipFile:
     return archive
 
 
+def _frames(sheets_as_lines: Iterable[list[bytes]], given: Given) -> list[Frame]:
+    frames: list[Frame] = []
+    for lines in sheets_as_lines:
+        width = lines[0].count(b";") + 1 if lines else 0
+        if width < MIN_SIDE or (len(lines) < MIN_SIDE and width < MIN_SIDE**2):
+            continue  # A summary beside the matrix. A log may be as short, but is far wider.
+        try:
+            frames += read_lines(lines, given)
+        except UnrelatedFileError:
+            continue
+        except UnreadableError as error:
+            frames.append(BadFrame(len(frames), error))
+    return frames
+
+
 def _sound(frame: Frame) -> Frame:
     if frame.error:
         raise frame.error
     return frame
 
 
-def _line(row: list[Any], width: int) -> bytes:
-    if set(map(type, row)) == {float}:
-        line = to_json(row)[1:-1].replace(b",", b";")  # Several times as fast as str() on each.
-    else:
-        texts = (str(getattr(cell, "value", cell)) for cell in row)  # An error's value is its text.
-        line = ";".join(" ".join(text.replace(";", " ").split()) for text in texts).encode(errors="replace")
-    return line + b";" * (width - max(1, len(row)))
+def _lines(rows: list[list[str]]) -> list[bytes]:
+    width = max(map(len, rows), default=0)
+    return [_line(row + [""] * (width - len(row))) for row in rows]
+
+
+def _line(row: list[Any]) -> bytes:
+    if isinstance(row[0] if row else None, float):
+        numbers = to_json(row, serialize_unknown=True)  # Several times as fast as str() on each.
+        if b'"' not in numbers:
+            return numbers[1:-1].replace(b",", b";")
+    texts = (str(getattr(cell, "value", cell)) for cell in row)  # An error's value is its text.
+    return ";".join(" ".join(text.replace(";", " ").split()) for text in texts).encode(errors="replace")
 
 
 def _is_plain(data: bytes) -> bool:
     """Whether calamine, which is many times as fast as openpyxl and sees no formats, can be given it."""
-    archive, shared_text, shared_cells = open_archive(data), 0, 0
-    for name in archive.namelist():
-        xml = archive.read(name)
-        if b"sheetData" in xml:
-            shared_cells += xml.count(b't="s"')
-            if any(pattern.search(xml) for pattern in _FAR_OR_UNPLACED):
-                return False
-        if b"sst" in xml[:400] or "sharedstrings" in name.lower():
-            shared_text += len(xml)
-            if re.search(rb"[cC]ount\s*=\s*.\d{8}", xml):
-                return False
-        if b"numFmt " in xml and _UNIT_FORMAT.search(html.unescape(xml.decode(errors="replace"))):
-            return False
+    archive = open_archive(data)
+    parts = {name: archive.read(name) for name in archive.namelist()}
+    strings, styles = (
+        b"".join(xml for name, xml in parts.items() if word in name.lower())
+        for word in ("sharedstrings", "styles")
+    )
+    if _UNIT_FORMAT.search(html.unescape(styles.decode(errors="replace"))) or _VAST_COUNT.search(strings):
+        return False
     # calamine copies a shared string into each cell that uses it.
-    return shared_text * shared_cells <= MAX_FILE_BYTES
+    longest = max(map(len, strings.split(b"<si>")))
+    return not any(
+        _FAR_OR_UNPLACED.search(xml)
+        or _CELL_IN_A_NAMESPACE.search(xml)
+        or (longest and longest * xml.count(b't="s"') > MAX_FILE_BYTES)
+        for xml in parts.values()
+        if b"sheetData" in xml
+    )
 
 
-def _plain_sheets(data: bytes) -> Iterator[list[list[Any]]]:
+def _plain_sheets(data: bytes) -> Iterator[list[bytes]]:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     for sheet in book.sheets_metadata:
         if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet:
             cells = book.get_sheet_by_name(sheet.name, load_merged_cells=False)
-            yield cells.to_python(skip_empty_area=False, preserve_errors=True)
+            if cells.start:
+                margin = b";" * cells.start[1]
+                yield [margin + _line(row) for row in cells.iter_rows(preserve_errors=True)]
 
 
 def _xlsx_sheets(data: bytes) -> Iterator[list[list[str]]]:
