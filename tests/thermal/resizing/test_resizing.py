@@ -1,5 +1,7 @@
 """Each filter and fit against the library that it stands for."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -20,6 +22,8 @@ SIZE = (48, 48)
 RNG = np.random.default_rng(0)
 SHAPES = [(48, 48), (24, 96), (240, 320), *map(tuple, RNG.integers(20, 170, (25, 2)))]
 PICTURES = [RNG.integers(256, size=(*shape, 3), dtype=np.uint8) for shape in SHAPES]
+with np.load(Path(__file__).with_name("peers.npz")) as recorded:
+    RECORDED = dict(recorded)
 
 
 def recipe(resize="pillow-bilinear", fit="stretch", size=SIZE):
@@ -106,6 +110,14 @@ def test_torchvisions_first_api_rounds_floats():
 @pytest.mark.parametrize(("fit", "sides"), [("crop:55", 55), ("crop:48", 48), ("crop:55x59", (55, 59))])
 def test_torchvisions_crop(fit, sides):
     assert_as(on_images(v2.Compose([v2.Resize(sides), v2.CenterCrop(SIZE)])), recipe(fit=fit))
+
+
+@pytest.mark.parametrize("options", [name for name in RECORDED if " " in name])
+def test_what_tensorflow_keras_and_yolo_were_recorded_to_give(options):
+    ours = recipe(*options.split(), size=(14, 14))
+    for number, theirs in enumerate(RECORDED[options]):
+        given = ours.as_is(np.dstack([RECORDED[f"arr_{number}"]] * 3))
+        np.testing.assert_allclose(given[0], theirs, atol=0.01, rtol=0)
 
 
 def test_timms_crop():
