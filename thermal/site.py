@@ -17,6 +17,18 @@ from .recipe import Range, Rgb, parse_range
 from .units import Unit, parse_unit
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".lut", ".dat")
+_LONGEST_TABLE = 2**20
+_DOUBT = re.compile(r"doubt of (\d{1,2}(?:\.\d+)?) levels")
+_CHANNELS = {"r": 0, "red": 0, "g": 1, "green": 1, "b": 2, "blue": 2}
+
+
+@dataclass(frozen=True)
+class Found:
+    """A palette that a site's pictures have shown together, where one alone could not."""
+
+    palette: Palette
+    oriented: bool = True
+    """Whether they told its hot end too."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,8 @@ class Site:
     """For files of numbers that state none."""
     shape: Shape | None = None
     """The rows and columns of a frame, for logs that hold one frame a line."""
+    found: tuple[Found, ...] = ()
+    """What an audit has learned or settled from its pictures."""
 
     @classmethod
     def parse(
@@ -58,30 +72,49 @@ def load_palette(name_or_file: str | Path) -> Palette:
         if path.suffix or len(path.parts) > 1:
             raise PaletteAuditError(f"There is no file {path}. Give a palette's name, table or colour bar.")
         return get_palette(str(name_or_file))
-    colours = _table(path) if path.suffix.lower() in _TABLE_SUFFIXES else _colour_bar(path)
+    is_table = path.suffix.lower() in _TABLE_SUFFIXES
+    text = decode(path.read_bytes()[:_LONGEST_TABLE]) if is_table else ""
+    colours = _table(path, text) if is_table else _colour_bar(path)
     if np.ptp(colours, axis=0).max() < 32:
         raise PaletteAuditError(f"{path} has about one colour throughout. Give the whole palette.")
-    return name_table(colours, path.stem)
+    doubt = _DOUBT.search(text)
+    return name_table(colours, path.stem).with_doubt(float(doubt[1]) if doubt else 0.0)
 
 
-def _table(path: Path) -> NDArray[np.floating]:
-    rows = []
-    for line in decode(path.read_bytes()[: 2**20]).splitlines():
+def table_text(palette: Palette) -> str:
+    """As `load_palette` reads it back. The header is a comment, which holds a learned table's doubt."""
+    doubt = f" (learned with a doubt of {palette.doubt:g} levels)" if palette.doubt else ""
+    return "".join([f"# r,g,b{doubt}\n", *(f"{r},{g},{b}\n" for r, g, b in palette.table)])
+
+
+def _table(path: Path, text: str) -> NDArray[np.floating]:
+    rows, order = [], [0, 1, 2]
+    for line in text.splitlines():
         spaced = re.sub(r"(?<=\d),(?=\d)", ".", line) if ";" in line or "\t" in line else line
         cells = re.split(r'[\s,;"]+', spaced.strip(' \t,;"'))
         if re.fullmatch(r"#[0-9a-fA-F]{6}", cells[-1]):
             rows.append(list(bytes.fromhex(cells[-1][1:])))
         elif all(re.fullmatch(r"\d*\.?\d+([eE][-+]?\d+)?", cell) for cell in cells):
             rows.append([float(cell) for cell in cells])
+        elif not rows:
+            order = _channels_named(line) or order
     if len(rows) >= 2 and {len(row) for row in rows} in ({3}, {4}):
         table = np.array(rows, dtype=float)
         numbered = (
             table.shape[1] == 4 and np.ptp(table[:, 3]) > 0
         )  # A fourth column that never varies is alpha.
-        table = table[:, 1:] if numbered else table[:, :3]
+        table = (table[:, 1:] if numbered else table[:, :3])[:, np.argsort(order)]
         if table.max() <= 255:
             return table * 255 if table.max() <= 1 else table
     raise PaletteAuditError(f"{path} is not a colour table. Give rows of red, green and blue, 0 to 255.")
+
+
+def _channels_named(header: str) -> list[int] | None:
+    """The channel of each column of colour, where a header names all three, as `b,g,r` and `BGR` do."""
+    words = re.findall(r"[a-z]+", header.lower())
+    letters = [letter for word in words for letter in (word if word in ("bgr", "bgra") else [word])]
+    order = [_CHANNELS[word] for word in letters if word in _CHANNELS]
+    return order if sorted(order) == [0, 1, 2] else None
 
 
 def _colour_bar(path: Path) -> NDArray[np.floating]:

@@ -150,12 +150,12 @@ def test_a_request_overrides_the_servers_site_options():
         assert server.post(drawn).json()["palette"] == "clinic"
         assert server.post(drawn, site_palette="clinic").json()["palette"] == "clinic"
         assert server.post(drawn, site_palette="").json()["palette"] is None
-        assert server.post(picture("cool"), site_palette="cool").json()["palette"] == "cool"
+        assert server.post(picture("gnuplot"), site_palette="gnuplot").json()["palette"] == "gnuplot"
         assert server.post(picture(), site_range="200:900").json()["reasons"] == ["temperature"]
         # Only the operator's palettes get a label of their own.
         assert server.metric("palette_audit_images_total", palette="clinic") == 2
         assert server.metric("palette_audit_images_total", palette="other") == 1
-        assert '"cool"' not in server.client.get("/metrics").text
+        assert '"gnuplot"' not in server.client.get("/metrics").text
 
 
 def test_a_query_never_names_a_file(server, tmp_path, monkeypatch):

@@ -49,11 +49,11 @@ def test_the_page_shows_each_step_and_loads_nothing_from_elsewhere(browser):
         expect(page.locator("#prediction")).to_be_empty()
         expect(page.locator("img:visible")).to_have_count(0)
 
-        choose(page, "cool.png", picture("cool"))
+        choose(page, "gnuplot.png", picture("gnuplot"))
         expect(page.locator("#warning")).to_contain_text("“Site palette” above")
-        page.get_by_label("Site palette").fill("cool")
+        page.get_by_label("Site palette").fill("gnuplot")
         page.keyboard.press("Enter")
-        expect(page.locator("#received figcaption")).to_contain_text("In cool")
+        expect(page.locator("#received figcaption")).to_contain_text("In gnuplot")
 
         page.get_by_role("link", name="API").click()
         expect(page.get_by_text("/predict", exact=True)).to_be_visible()

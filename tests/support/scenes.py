@@ -23,7 +23,7 @@ DATA = Path(os.environ.get("PALETTE_AUDIT_TEST_DATA", "data"))
 FEET = DATA / "plantar/temperatures"
 LACKING = [
     *("CMRmap", "Spectral", "brg", "copper", "cubehelix", "gist_earth", "gist_ncar", "gist_stern"),
-    *("gnuplot", "gnuplot2", "ocean", "terrain", "twilight", "winter"),
+    *("gnuplot", "gnuplot2", "terrain", "twilight"),
 ]
 
 

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
 from importlib import resources
 from typing import Annotated, Self
@@ -15,6 +16,10 @@ from . import PAPER_PALETTES
 
 # Camera models differ by about this many RGB units on one palette; two palettes differ by twice as many.
 _SAME_TABLE = 6.5
+FLAT_RUN = 8
+"""In levels: a run this long in one colour hides enough that we count its pixels as guessed."""
+DULL = 48
+"""In RGB units: no colour of a dull palette has channels further apart."""
 _ALIASES = {"gray": "white_hot", "grey": "white_hot", "grayscale": "white_hot", "greyscale": "white_hot"}
 
 _Channel = Annotated[int, Field(ge=0, le=255)]
@@ -29,6 +34,8 @@ class Palette(BaseModel):
     table: Annotated[
         tuple[tuple[_Channel, _Channel, _Channel], ...], Field(min_length=256, max_length=256, repr=False)
     ]
+    doubt: Annotated[float, Field(ge=0, le=255, exclude_if=lambda doubt: not doubt, repr=False)] = 0.0
+    """For a learned table: by how many levels its colours may be misplaced, on average."""
 
     @classmethod
     def from_colours(cls, name: str, colours: ArrayLike, levels: ArrayLike | None = None) -> Self:
@@ -56,17 +63,74 @@ class Palette(BaseModel):
         """Whether it has no hue, so that nothing but the scene tells which end is hot."""
         return bool(np.ptp(self.colours, axis=1).max() <= 2)
 
+    @cached_property
+    def is_dull(self) -> bool:
+        """Whether it has so little hue that a photograph may hold its colours."""
+        return bool(np.ptp(self.colours, axis=1).max() < DULL)
+
+    @cached_property
+    def steps(self) -> int | None:
+        """How many flat colours it is made of, or None if most of it is a ramp."""
+        runs = np.diff(np.flatnonzero(np.r_[True, np.diff(self.colours, axis=0).any(axis=1), True]))
+        flat = runs[runs >= FLAT_RUN]
+        return len(flat) if len(flat) > 2 and flat.sum() > 128 else None
+
     def reversed(self) -> "Palette":
         """The same colours, hot to cold."""
+        return self._reversed
+
+    @cached_property
+    def _reversed(self) -> "Palette":
         opposite = {"white_hot": "black_hot", "black_hot": "white_hot"}.get(self.name)
         plain = self.name.removesuffix("_r")
         name = opposite or (plain if plain != self.name else f"{plain}_r")
-        return Palette.model_construct(name=name, table=self.table[::-1])
+        return Palette.model_construct(name=name, table=self.table[::-1], doubt=self.doubt)
+
+    def swapped(self) -> "Palette":
+        """With red and blue exchanged, as when OpenCV's BGR is saved as RGB."""
+        plain = self.name.removesuffix("_bgr")
+        name = plain if plain != self.name else f"{plain}_bgr"
+        return Palette.model_construct(name=name, table=tuple(c[::-1] for c in self.table), doubt=self.doubt)
+
+    def called(self, name: str) -> "Palette":
+        return (
+            self
+            if name == self.name
+            else Palette.model_construct(name=name, table=self.table, doubt=self.doubt)
+        )
+
+    def with_doubt(self, doubt: float) -> "Palette":
+        return Palette(name=self.name, table=self.table, doubt=round(doubt, 1))
+
+    def same_as(self, other: "Palette") -> bool:
+        """Whether the two are one palette, by their tables. FLIR's in full and in limited range are."""
+        return _are_one(self.raw, other.raw)
+
+    def same_colours_as(self, other: "Palette") -> bool:
+        """Whether the two are one palette, whichever way each runs."""
+        return self.same_as(other) or _are_one(self.raw, other.colours[::-1].tobytes())
 
     def resembles(self, other: "Palette") -> bool:
         """Whether the two tables differ by no more than two cameras' copies of one palette do."""
-        gaps = np.abs(self.colours.astype(int) - other.colours).max(axis=1)
-        return bool(gaps.mean() <= _SAME_TABLE and np.percentile(gaps, 90) <= 2 * _SAME_TABLE)
+        return _resemble(self.raw, other.raw)
+
+
+def _resemble(one: bytes, other: bytes) -> bool:
+    first, second = (np.frombuffer(raw, np.uint8).reshape(256, 3) for raw in (one, other))
+    gaps = np.abs(first.astype(int) - second).max(axis=1)
+    return bool(gaps.mean() <= _SAME_TABLE and np.percentile(gaps, 90) <= 2 * _SAME_TABLE)
+
+
+@lru_cache(maxsize=1024)
+def _are_one(one: bytes, other: bytes) -> bool:
+    if one == other or _resemble(one, other):
+        return True
+    return (name := _built_in_name(one)) is not None and name == _built_in_name(other)
+
+
+@lru_cache(maxsize=256)
+def _built_in_name(raw: bytes) -> str | None:
+    return next((known.name for known in _both_ways() if _resemble(raw, known.raw)), None)
 
 
 @cache
@@ -88,21 +152,26 @@ def _defined_in(file: str) -> tuple[Palette, ...]:
 
 
 @cache
-def _by_name() -> dict[str, Palette]:
-    return {each.name: each for forward in reversed(built_in()) for each in (forward, forward.reversed())}
+def _both_ways() -> tuple[Palette, ...]:
+    return tuple(each for forward in built_in() for each in (forward, forward.reversed()))
 
 
 def canonical(palette: Palette) -> Palette:
-    """The table that we paint with under this palette's name; itself, if the name is not built in."""
-    return _by_name().get(palette.name, palette)
+    """The table that we paint this palette with; itself, if it is not built in."""
+    return next((k for k in _both_ways() if k.name == palette.name and k.same_as(palette)), palette)
 
 
 @lru_cache(maxsize=256)
 def get_palette(name: str) -> Palette:
-    """The palette that a person means by `name`, in any letter case and spacing. `NAME_r` is reversed."""
+    """The palette that a person means by `name`, in any letter case and spacing.
+
+    `NAME_r` is reversed, and `NAME_bgr` has red and blue swapped.
+    """
     typed = name.strip()
     if re.search(r".[ _-]r$", typed, re.IGNORECASE):
         return get_palette(typed[:-2]).reversed()
+    if re.search(r".[ _-]bgr$", typed, re.IGNORECASE):
+        return get_palette(typed[:-4]).swapped()
     key = _squash(_ALIASES.get(typed.lower(), typed))
     if key == "blackhot":
         return get_palette("white_hot").reversed()
@@ -116,13 +185,15 @@ def get_palette(name: str) -> Palette:
 def name_table(colours: ArrayLike, name: str) -> Palette:
     """A user's or a camera's table, under a built-in name if and only if it is that palette."""
     palette = Palette.from_colours(re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_") or "custom", colours)
-    known = [p for forward in built_in() for p in (forward, forward.reversed())]
-    for other in known:
-        if palette.resembles(other):
-            return Palette(name=other.name, table=palette.table)
-    if palette.name in {other.name for other in known}:
-        return Palette(name=f"{palette.name}_custom", table=palette.table)
-    return palette
+    return among(palette, _both_ways(), "custom")
+
+
+def among(palette: Palette, others: Sequence[Palette], suffix: str) -> Palette:
+    """Under the name of the one of `others` that it is. If it only has one's name, `suffix` is added."""
+    if twin := next((other for other in others if palette.same_as(other)), None):
+        return palette.called(twin.name)
+    taken = any(palette.name == other.name for other in others)
+    return palette.called(f"{palette.name}_{suffix}") if taken else palette
 
 
 def _squash(name: str) -> str:

@@ -1,13 +1,13 @@
 """From a picture in a known palette to its scene: no margins, no overlays, no background colour."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from ..fill import fill
-from ..masks import Mask, grown, histogram, hull, shrunk
+from ..masks import Box, Mask, grown, histogram, hull, shrunk
 from ..palettes.tables import Palette
 from ..recipe import Levels, Rgb
 from .cutout import Cutout, cut_out, without_margins
@@ -51,7 +51,10 @@ class Cleaned:
     """Whether the picture is lossless, so that `ends` are the subject's true extremes."""
     misfit: float
     """The mean distance of the subject's sure pixels from the palette, in RGB units of the worst channel."""
-    overlaid: bool
+    overlays: Mask | None
+    """The pixels that were drawn over. None for a clean picture."""
+    margins: Box | None
+    """Where the scene lay in the thinned picture. None if it had no margins."""
     foreign_background: bool
     """Margins, or a background in another colour than the palette's cold end."""
     background_end: int
@@ -62,6 +65,20 @@ class Cleaned:
     """The share of the picture whose level was guessed: hidden, or on a flat stretch of the palette."""
     clipped: float
     """The share of the subject at the palette's hot end."""
+
+    @property
+    def overlaid(self) -> bool:
+        return self.overlays is not None
+
+    def reversed(self) -> "Cleaned":
+        """About what the reverse of its palette would give, at little cost."""
+        return replace(
+            self,
+            levels=~self.levels if self.subject is None else ~self.levels * self.subject,
+            ends=(255 - self.ends[1], 255 - self.ends[0]),
+            reach=(255 - self.reach[1], 255 - self.reach[0]),
+            background_end=-self.background_end,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +94,7 @@ class Pixels:
 
 def clean(rgb: Rgb, palette: Palette, masked: bool) -> Cleaned:
     """`masked` says that the recipe has a background, so that one is looked for."""
-    whole = thinned(rgb)
-    rgb = without_margins(whole)
+    rgb, margins = without_margins(thinned(rgb))
     levels, misfit = invert(rgb, palette)
     cutout = cut_out(rgb) if masked else None
     if cutout:
@@ -87,7 +103,7 @@ def clean(rgb: Rgb, palette: Palette, masked: bool) -> Cleaned:
     exact = is_exact(misfit, pixels) and (not cutout or cutout.crisp)
     # A blurred outline is off the palette too, and is no sign of an overlay.
     stray = pixels.holes & shrunk(pixels.subject, 1) if cutout and not exact else pixels.holes
-    overlays = find_overlays(rgb, levels, stray, cutout)
+    overlays = find_overlays(rgb, levels, stray, cutout, palette.steps)
     if overlays is not None:
         pixels = outline_under(overlays, pixels) if cutout else hidden_by(overlays, pixels)
     if not exact:
@@ -105,8 +121,9 @@ def clean(rgb: Rgb, palette: Palette, masked: bool) -> Cleaned:
         reach=ends(counts, spare=0),
         exact=exact,
         misfit=cv2.mean(misfit, pixels.sure.view(np.uint8))[0],
-        overlaid=overlays is not None,
-        foreign_background=(cutout is not None and not at_cold) or rgb is not whole,
+        overlays=overlays,
+        margins=margins,
+        foreign_background=(cutout is not None and not at_cold) or margins is not None,
         background_end=at_cold - at_hot,
         hidden=guessed / area,
         unrecovered=(guessed + float(counts[flat_levels(palette)].sum())) / levels.size,
@@ -114,8 +131,8 @@ def clean(rgb: Rgb, palette: Palette, masked: bool) -> Cleaned:
     )
 
 
-def thinned(rgb: Rgb) -> Rgb:
-    step = -(-max(rgb.shape) // _LONGEST_SIDE)
+def thinned(rgb: Rgb, longest: int = _LONGEST_SIDE) -> Rgb:
+    step = -(-max(rgb.shape) // longest)
     return np.ascontiguousarray(rgb[::step, ::step])
 
 

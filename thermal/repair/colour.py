@@ -25,8 +25,8 @@ def centre_of(cells: NDArray[np.integer]) -> NDArray[np.float32]:
 
 def nearest(colours: NDArray[np.number], tables: NDArray[np.uint8]) -> tuple[NDArray[np.uint8], NDArray]:
     """For `[n, 3]` colours and `[k, 256, 3]` tables: each table's nearest level and distance, `[n, k]`."""
-    points = _weighted(colours)
-    entries = _weighted(tables.reshape(-1, 3))
+    points = weighted(colours)
+    entries = weighted(tables.reshape(-1, 3))
     # |p - e|² less |p|², which is the same for every entry, as one matrix product.
     left = np.column_stack([points, np.ones(len(points), np.float32)])
     right = np.vstack([-2 * entries.T, (entries**2).sum(axis=1)])
@@ -43,5 +43,11 @@ def largest_channel(rgb: NDArray) -> NDArray[np.uint8]:
     return np.maximum(np.maximum(red, green), blue)
 
 
-def _weighted(rgb: NDArray[np.number]) -> NDArray[np.float32]:
+def weighted(rgb: NDArray[np.number]) -> NDArray[np.float32]:
+    """Rows of RGB as points in the space where distances are taken."""
     return np.einsum("nc,kc->nk", rgb.astype(np.float32) - 128, _WEIGHTED_YCC)
+
+
+def unweighted(points: NDArray[np.floating]) -> NDArray[np.float64]:
+    """Such points as rows of RGB again."""
+    return (np.linalg.solve(_WEIGHTED_YCC, points.T).T + 128).clip(0, 255).astype(float)

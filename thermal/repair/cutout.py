@@ -53,21 +53,24 @@ class Cutout:
     """Whether the outline is exact, and not blurred by compression or resampling."""
 
 
-def without_margins(rgb: Rgb) -> Rgb:
-    """The scene alone, where it is a rectangle on a flat colour; otherwise the same array."""
+def without_margins(rgb: Rgb) -> tuple[Rgb, Box | None]:
+    """The scene alone and where it lay, if it is a rectangle on a flat colour; otherwise the same array."""
     colour, share = border_colour(rgb)
     roughly = rough_rectangle(rgb, colour) if share >= _MARGIN_BORDER else None
     if not roughly:
-        return rgb
+        return rgb, None
     distance = _distance(np.ascontiguousarray(rgb[roughly]), colour)
     exactly = exact_rectangle(distance)
     if not exactly:
-        return rgb
-    scene = rgb[roughly][exactly]
+        return rgb, None
+    rows, columns = (
+        slice(r.start + e.start, r.start + e.stop) for r, e in zip(roughly, exactly, strict=True)
+    )
+    scene = rgb[rows, columns]
     if distance[~_is_content(distance)].any():  # The margin is not quite flat, so it was compressed.
         inner, padding = slice(_BLEED, -_BLEED), (_BLEED, _BLEED)
-        return np.pad(scene[inner, inner], (padding, padding, (0, 0)), mode="edge")
-    return np.ascontiguousarray(scene)
+        scene = np.pad(scene[inner, inner], (padding, padding, (0, 0)), mode="edge")
+    return np.ascontiguousarray(scene), (rows, columns)
 
 
 def rough_rectangle(rgb: Rgb, colour: NDArray[np.uint8]) -> Box | None:

@@ -3,20 +3,21 @@
 Distances are those of `colour.nearest`, which are about RGB units.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import product, takewhile
 from typing import Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..palettes.tables import Palette, built_in
+from ..palettes.tables import DULL, Palette, among, built_in
 from ..recipe import Rgb
 from .colour import CELLS, cell_of, centre_of, largest_channel, nearest
 
-_SAMPLES = 5000
-"""In pixels: enough to meet every stretch of a palette that a picture shows."""
+_SAMPLES, _SAMPLES_IN_A_TIE = 5000, 80_000
+"""In pixels: enough to meet every stretch of a palette that shows, and enough to meet every spot."""
 _PLAIN = 12
 """In RGB units: this near black or white is what backgrounds and text are drawn in, whatever the palette."""
 _TRUSTED_CONTRAST, _TELLING_CONTRAST = 16, 30
@@ -37,18 +38,34 @@ _COVERAGE_BONUS = 0.8
 """In loss: of two palettes that hold the same colours, the one used from end to end is the likelier."""
 _HANDICAPS = {"hsv": 0.12}
 """In loss: hsv is gist_rainbow with a few more hues at its hot end. Until they show, both give one order."""
-_MOST_LOSS = 1.5
-"""The loss of colours that are all about twice their noise from the palette."""
+_MOST_LOSS, _MOST_LOSS_OF_DULL = 1.5, 1.0
+"""The loss of colours that are all twice their noise from the palette. JPEG does less to a faint hue."""
 _MOST_STRAYS = 0.1
 """The share of colours that overlays may take, and as much again where the whole palette shows."""
 _WHOLE = 0.8
 """The share of a colour palette that no photograph holds by chance."""
 _MOST_STRAYS_AROUND_INSET, _MOST_STRAYS_AROUND_DULL = 0.65, 0.2
 """The share of colours in a photograph around a thermogram. Any photograph holds a dull palette's."""
-_DULL = 48
-"""In RGB units: no colour of a dull palette has channels further apart."""
 _TIE, _TIE_WHEN_SHORT = 0.04, 0.35
 """In loss: the lead that names a palette, and how much more it takes as less than half of it shows."""
+_AS_CLOSE = 0.1
+"""In loss: what a site's own palette may fall short of the best by, and still be taken."""
+_TINT, _MOSTLY_NEUTRAL = 4, 0.7
+"""In RGB units between channels, and as a share of pixels: JPEG adds no hue to grey but at an overlay."""
+_EVERY = 7
+"""One point in this many is enough to tell that."""
+_SWAPPED, _SWAPPED_LEAD = 0.7, 0.2
+"""The share of a palette that must show, and its lead in loss, to say that its red and blue are swapped."""
+_FEW_STRAYS = 0.02
+"""The share of stray colours that compression alone leaves."""
+_FORK_STRAYS = 0.07
+"""The share of stray colours below which a near miss cannot be told from a blurred outline."""
+_UNSHOWN = 3
+"""In stretches: a gap this long is no accident of the sample."""
+_FIRM = 5
+"""In units of the noise that contrast adds: no mixture of neighbours is this far off."""
+_SHELLS, _FORK_COLOURS = (6, 14, 22, 30), 5
+"""Colours that turn off a palette fill each of these bands of distance, with this many at least."""
 
 
 @dataclass(frozen=True)
@@ -68,10 +85,12 @@ class Sample:
     """They add up to 1."""
     noise: NDArray[np.float32]
     """The distance from its palette to expect of each."""
+    is_neutral: bool
+    """Whether most of the picture is grey."""
 
     @classmethod
-    def of(cls, rgb: Rgb) -> Self:
-        colours, contrast = grid_points(rgb, _SAMPLES)
+    def of(cls, rgb: Rgb, points: int = _SAMPLES) -> Self:
+        colours, contrast = grid_points(rgb, points)
         telling = (largest_channel(colours) >= _PLAIN) & (largest_channel(~colours) >= _PLAIN)
         cells, which = np.unique(cell_of(colours)[telling], return_inverse=True)
         contrast = contrast[telling].astype(np.float32)
@@ -81,7 +100,8 @@ class Sample:
         # The root keeps one flat area, such as a wall or a margin, from outweighing the rest.
         weights = np.minimum(count, count**0.25) / (1 + (contrast / _TELLING_CONTRAST) ** 2)
         noise = _NOISE + _NOISE_PER_CONTRAST * contrast
-        return cls(cells, (weights / (weights.sum() or 1)).astype(np.float32), noise.astype(np.float32))
+        shares = weights / (weights.sum() or 1)
+        return cls(cells, shares.astype(np.float32), noise.astype(np.float32), is_neutral(colours[telling]))
 
 
 @dataclass(frozen=True)
@@ -97,14 +117,24 @@ class Fit:
     """The share of its length that the picture shows."""
 
     @property
+    def score(self) -> float:
+        """Lower is better."""
+        return self.loss - _COVERAGE_BONUS * self.coverage
+
+    @property
     def explains_it(self) -> bool:
-        return self.loss < _MOST_LOSS and self.strays <= _MOST_STRAYS * (1 + self.coverage)
+        most = _MOST_LOSS_OF_DULL if self.palette.is_dull and not self.palette.is_grey else _MOST_LOSS
+        return self.loss < most and self.strays <= _MOST_STRAYS * (1 + self.coverage)
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether it leaves so little unexplained that no other need be looked for."""
+        return self.explains_it and (self.strays < _FEW_STRAYS or self.coverage >= _WHOLE)
 
     @property
     def is_inset(self) -> bool:
         """Cameras inset a thermogram in a photograph."""
-        dull = np.ptp(self.palette.colours, axis=1).max() < _DULL
-        most = _MOST_STRAYS_AROUND_DULL if dull else _MOST_STRAYS_AROUND_INSET
+        most = _MOST_STRAYS_AROUND_DULL if self.palette.is_dull else _MOST_STRAYS_AROUND_INSET
         return self.coverage >= _WHOLE and self.strays <= most
 
     @property
@@ -113,14 +143,51 @@ class Fit:
         return _TIE + _TIE_WHEN_SHORT * max(0.0, 1 - 2 * self.coverage)
 
 
-def identify(rgb: Rgb, also: tuple[Palette, ...] = (), expected: Palette | None = None) -> Identification:
-    """Choose among the built-in palettes, those in `also`, and `expected`, which also wins a tie."""
-    given = (expected, *also) if expected else also
-    tied = contenders(fits(Sample.of(rgb), _registry(given)), given)
-    if expected and (stated := tied.get(_family(expected))):
-        return Identification(stated, (stated.name,))
-    palettes = list(tied.values())
-    return Identification(palettes[0] if len(tied) == 1 else None, tuple(each.name for each in palettes))
+def identify(
+    rgb: Rgb,
+    also: tuple[Palette, ...] = (),
+    expected: Palette | None = None,
+    found: tuple[Palette, ...] = (),
+) -> Identification:
+    """Choose among the built-in palettes, those in `also`, and the site's own, which win a tie.
+
+    Those are `expected`, which the site has stated, and then `found`, which its other pictures have shown.
+    """
+    tied = _candidates(Sample.of(rgb), also, expected, found)
+    if len(tied) > 1:  # What tells them apart may be one small spot.
+        tied = _candidates(Sample.of(rgb, _SAMPLES_IN_A_TIE), also, expected, found) or tied
+    given = (*also, *filter(None, [expected]), *found)
+    ways = [way for palette in given for way in (palette, palette.reversed())]
+    named = [_called(fit.palette, ways) for fit in tied]
+    return Identification(named[0] if len(named) == 1 else None, tuple(palette.name for palette in named))
+
+
+def _called(palette: Palette, given: list[Palette]) -> Palette:
+    """As the model calls it, or else the site. Where they give two tables one name, the model's keeps it."""
+    first = next((number for number, each in enumerate(given) if each.same_as(palette)), None)
+    if first is None:
+        return among(palette, given, "built_in")
+    return among(palette.called(given[first].name), given[:first], "site")
+
+
+def _candidates(
+    sample: Sample, also: tuple[Palette, ...], expected: Palette | None, found: tuple[Palette, ...]
+) -> list[Fit]:
+    own = (expected, *found) if expected else found
+    palettes = _registry((*own, *also))
+    fitted = [
+        fit for fit in fits(sample, palettes) if sample.is_neutral or not _only_if_neutral(fit, expected)
+    ]
+    tied = contenders(fitted, (*own, *also))
+    for palette in own:
+        if fit := _as_good(palette, fitted, tied):
+            tied = [fit]
+            break
+    if not (tied and tied[0].is_clear):
+        swapped = _with_red_and_blue_swapped(sample, palettes)
+        if swapped and all(swapped.score + _SWAPPED_LEAD < fit.score for fit in fitted):
+            return [swapped]
+    return [] if tied and forks(sample, tied[0]) else tied
 
 
 def fits(sample: Sample, palettes: tuple[Palette, ...]) -> list[Fit]:
@@ -135,19 +202,79 @@ def fits(sample: Sample, palettes: tuple[Palette, ...]) -> list[Fit]:
     return list(map(Fit, palettes, loss.tolist(), strays.tolist(), coverage.tolist()))
 
 
-def contenders(found: list[Fit], given: tuple[Palette, ...]) -> dict[str, Palette]:
-    """By family, best first: the palettes that fit about as well as the best, if that one fits."""
+def contenders(fitted: list[Fit], given: tuple[Palette, ...]) -> list[Fit]:
+    """The palettes that fit about as well as the best, if that one fits. Best first, and each once."""
     handicaps = _HANDICAPS | {palette.name: 0 for palette in given}
 
     def score(fit: Fit) -> float:
-        return fit.loss - _COVERAGE_BONUS * fit.coverage + handicaps.get(fit.palette.name, 0)
+        return fit.score + handicaps.get(fit.palette.name, 0)
 
-    ranked, tied = sorted(found, key=score), {}
+    ranked, tied = sorted(fitted, key=score), []
     if ranked and ((best := ranked[0]).explains_it or best.is_inset):
-        for fit in ranked:
-            if score(fit) <= score(best) + best.lead_needed:
-                tied.setdefault(_family(fit.palette), fit.palette)
+        for fit in takewhile(lambda fit: score(fit) <= score(best) + best.lead_needed, ranked):
+            if not any(fit.palette.same_colours_as(other.palette) for other in tied):
+                tied.append(fit)
     return tied
+
+
+def forks(sample: Sample, fit: Fit) -> bool:
+    """Whether the picture's colours turn off the palette, at a place beyond which it no longer shows.
+
+    That marks a near miss. An overlay's colours lie apart from the palette, or beside a stretch that goes on.
+    """
+    if fit.strays < _FORK_STRAYS:
+        return False
+    colours = centre_of(sample.cells)
+    levels, distances = (each[:, 0] for each in nearest(colours, fit.palette.colours[None]))
+    stretches = levels.astype(int) * _STRETCHES // 256
+    shown = set(stretches[distances < _CLOSE].tolist())
+    # Greys may be a photograph's or a label's, and a colour on an edge may be a mixture.
+    firm = (np.ptp(colours, axis=1) > DULL) & (distances > _FIRM * (sample.noise - _NOISE))
+    for last, way in product(shown, (1, -1)):
+        # At the palette's own ends lie the soft edges of white and black lettering.
+        if 0 <= last + 2 * way < _STRETCHES and shown.isdisjoint(last + way * np.arange(1, _UNSHOWN + 1)):
+            leaving = distances[firm & (np.abs(stretches - last - way) < _UNSHOWN)]
+            if np.histogram(leaving, _SHELLS)[0].min() >= _FORK_COLOURS:
+                return True
+    return False
+
+
+def _only_if_neutral(fit: Fit, expected: Palette | None) -> bool:
+    """Grey, unless the site says that its pictures are: a dull photograph is nearly grey."""
+    return fit.palette.is_grey and not (expected and expected.is_grey)
+
+
+def _as_good(palette: Palette, fitted: list[Fit], tied: list[Fit]) -> Fit | None:
+    """Its fit, if that is among the tied or holds the colours as closely. It need not be used in full."""
+    if not tied:
+        return None
+    own = [fit for fit in fitted if fit.palette.same_colours_as(palette)]
+    best = min(own, key=lambda fit: fit.loss, default=None)
+    is_tied = any(fit in tied for fit in own)
+    return best if best and (is_tied or best.loss <= tied[0].loss + _AS_CLOSE) else None
+
+
+def _with_red_and_blue_swapped(sample: Sample, palettes: tuple[Palette, ...]) -> Fit | None:
+    """This doubles the palettes that a foreign one may pass for, so it takes a clear case."""
+    cells = sample.cells
+    swapped = replace(sample, cells=cells >> 12 | cells & 63 << 6 | (cells & 63) << 12)
+    tied = contenders([fit for fit in fits(swapped, palettes) if not fit.palette.is_dull], ())
+    if (
+        len(tied) == 1
+        and tied[0].explains_it
+        and tied[0].coverage >= _SWAPPED
+        and not forks(swapped, tied[0])
+    ):
+        return replace(tied[0], palette=tied[0].palette.swapped())
+    return None
+
+
+def is_neutral(colours: Rgb) -> bool:
+    """Whether most of these rows have one hue, and next to none. Video may tint a whole picture alike."""
+    hues = colours[::_EVERY, ::2].astype(np.int16) - colours[::_EVERY, 1:2]
+    if not hues.size or np.abs(tint := np.median(hues, axis=0)).max() > _TINT:
+        return False
+    return bool((np.abs(hues - tint).max(axis=1) <= 1).mean() >= _MOSTLY_NEUTRAL)
 
 
 def grid_points(rgb: Rgb, count: int) -> tuple[Rgb, NDArray[np.uint8]]:
@@ -184,10 +311,6 @@ class _Distances:
 
 
 _distances = lru_cache(maxsize=8)(_Distances)
-
-
-def _family(palette: Palette) -> str:
-    return min(palette.name, palette.reversed().name, key=lambda name: (len(name), name))
 
 
 @lru_cache(maxsize=64)

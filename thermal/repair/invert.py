@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..palettes.tables import Palette
+from ..palettes.tables import FLAT_RUN, Palette
 from ..recipe import Levels, Rgb
 from .colour import CELLS, centre_of, largest_channel, nearest
 
@@ -15,8 +15,6 @@ Misfit = NDArray[np.uint8]
 
 STRAY = 40
 """In RGB units: a pixel this far from the palette tells nothing of its level."""
-_FLAT_RUN = 8
-"""In levels: a run this long in one colour hides enough that we count its pixels as guessed."""
 
 
 def invert(rgb: Rgb, palette: Palette) -> tuple[Levels, Misfit]:
@@ -32,7 +30,7 @@ def invert(rgb: Rgb, palette: Palette) -> tuple[Levels, Misfit]:
 def flat_levels(palette: Palette) -> NDArray[np.bool_]:
     """The levels that their colour does not tell apart."""
     _, which, counts = np.unique(palette.colours, axis=0, return_inverse=True, return_counts=True)
-    return counts[which.ravel()] >= _FLAT_RUN
+    return counts[which.ravel()] >= FLAT_RUN
 
 
 @lru_cache(maxsize=12)

@@ -74,10 +74,12 @@ class Marks:
         return cls(stroke, darkest, lightest, ridge, np.maximum(ridge, valley), steepness)
 
 
-def find_overlays(rgb: Rgb, levels: Levels, stray: Mask, cutout: Cutout | None) -> Mask | None:
+def find_overlays(
+    rgb: Rgb, levels: Levels, stray: Mask, cutout: Cutout | None, steps: int | None = None
+) -> Mask | None:
     """The pixels that are drawn over, or None for a clean picture. `stray` are those off the palette."""
     marks = Marks.of(rgb, levels)
-    ink, patches, bar = find_ink(marks, stray, cutout), find_patches(stray), find_scale_bar(levels)
+    ink, patches, bar = find_ink(marks, stray, cutout), find_patches(stray), find_scale_bar(levels, steps)
     if not bar and not is_evidence(ink, patches):
         return None
     ink |= _within(cutout, find_pale_ink(marks))

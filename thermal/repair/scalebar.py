@@ -1,6 +1,7 @@
 """Find a scale bar: a straight strip that runs through the palette, the same from side to side."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -24,7 +25,7 @@ _ALONG_EDGE, _STEADY = 70, 75
 _TRIES = 8
 """How many columns are followed up. A bar's own come first."""
 _RISE = (-6, 1.5 * _STEP)
-"""In levels a row: a bar falls by no more than noise, and rises by no more than a stepped palette does."""
+"""In levels a row: a bar falls by no more than noise, and rises by little more than an edge."""
 _LEAST_RANGE = 190
 """In levels: a bar shows most of its palette, though compression wears both ends."""
 _AT_END = 2
@@ -37,27 +38,43 @@ _OUTLINE, _OUTLINE_SHARE = 2, 1 / 200
 """In pixels, plus a share of the picture's side: the room for a bar's outline and its ringing."""
 
 
-def find_scale_bar(levels: Levels) -> Box | None:
-    """The bar's rows and columns, with room for an outline."""
-    if upright := _upright_bar(levels):
-        return upright
-    lying = _upright_bar(levels.T)
-    return (lying[1], lying[0]) if lying else None
+@dataclass(frozen=True)
+class Bar:
+    along: slice
+    """Its rows if it is upright, and else its columns."""
+    across: slice
+    upright: bool
+
+    def box(self, pad: int) -> Box:
+        along, across = (
+            slice(max(0, each.start - pad), each.stop + pad) for each in (self.along, self.across)
+        )
+        return (along, across) if self.upright else (across, along)
 
 
-def _upright_bar(levels: Levels) -> Box | None:
-    step = max(1, len(levels) // _ROWS)
-    coarse = np.ascontiguousarray(levels[::step])
-    for row, column in likely_points(coarse):
-        if (rows := ramp_through(coarse[:, column], row)) and (
-            columns := strip_through(coarse[rows], column)
-        ):
-            pad = _OUTLINE + int(max(levels.shape) * _OUTLINE_SHARE)
-            return (
-                slice(max(0, (rows.start - 1) * step - pad), (rows.stop + 1) * step + pad),
-                slice(max(0, columns.start - pad), columns.stop + pad),
-            )
+def find_scale_bar(levels: Levels, steps: int | None = None) -> Box | None:
+    """The bar's rows and columns, with room for an outline. `steps` are those of a stepped palette."""
+    bar = find_bar(levels, steps)
+    return bar and bar.box(_OUTLINE + int(max(levels.shape) * _OUTLINE_SHARE))
+
+
+def find_bar(levels: Levels, steps: int | None = None) -> Bar | None:
+    for upright, turned in ((True, levels), (False, levels.T)):
+        thinning = max(1, len(turned) // _ROWS)
+        coarse = np.ascontiguousarray(turned[::thinning])
+        for row, column in likely_points(as_ramps(coarse, steps)):
+            rows = ramp_through(coarse[:, column], row, steps)
+            if rows and (columns := strip_through(coarse[rows], column)):
+                # The two end steps are flat, and so were taken for background.
+                spare = 1 + (round((rows.stop - rows.start) / max(steps - 2, 1)) if steps else 0)
+                along = slice(max(0, rows.start - spare) * thinning, (rows.stop + spare) * thinning)
+                return Bar(along, columns, upright)
     return None
+
+
+def as_ramps(levels: Levels, steps: int | None) -> Levels:
+    """Averaged down its columns over a bar's step, so that a stepped bar rises in each row too."""
+    return np.asarray(cv2.blur(levels, (1, 1 + len(levels) // steps)), np.uint8) if steps else levels
 
 
 def likely_points(levels: Levels) -> Iterator[tuple[int, int]]:
@@ -83,14 +100,16 @@ def likely_points(levels: Levels) -> Iterator[tuple[int, int]]:
         yield int(rows[len(rows) // 2]) + 1, int(column) + 1
 
 
-def ramp_through(column: Levels, row: int) -> slice | None:
+def ramp_through(column: Levels, row: int, steps: int | None = None) -> slice | None:
     """The rows around `row` over which a column runs through the palette, either way."""
     ramp = cv2.medianBlur(np.ascontiguousarray(column[:, None]), 3).ravel().astype(int)
-    reach = _FEWEST_ROWS // 2
+    reach, most = _FEWEST_ROWS // 2, _RISE[1]
+    if steps:
+        reach, most = max(reach, len(ramp) // steps), most + 255 // steps
     if ramp[min(row + reach, len(ramp) - 1)] < ramp[max(row - reach, 0)]:
         ramp = 255 - ramp
     change = np.diff(ramp)
-    run = _run_through((change >= _RISE[0]) & (change <= _RISE[1]), min(row, len(change) - 1))
+    run = _run_through((change >= _RISE[0]) & (change <= most), min(row, len(change) - 1))
     values = ramp[run.start : run.stop + 1]
     if np.ptp(values) < _LEAST_RANGE:
         return None

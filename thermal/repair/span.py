@@ -37,7 +37,13 @@ def over_all_levels(cleaned: Cleaned, masked: bool) -> Levels:
     subject = cleaned.subject if cleaned.subject is not None or not masked else cleaned.levels >= 0
     if spans_its_palette(cleaned):
         return cleaned.levels if subject is None else (cleaned.levels + (cleaned.levels == 0)) * subject
+    return scale(cleaned.levels, subject, span_of(cleaned))
+
+
+def span_of(cleaned: Cleaned) -> tuple[float, float]:
+    """The levels at which the subject's minimum and maximum were drawn."""
+    if spans_its_palette(cleaned):
+        return 0, 255
     low, high = cleaned.ends
-    if cleaned.subject is not None and not cleaned.exact:
-        low -= _LOST_RIM * (high - low)
-    return scale(cleaned.levels, subject, (low, high))
+    lost = _LOST_RIM if cleaned.subject is not None and not cleaned.exact else 0
+    return low - lost * (high - low), high

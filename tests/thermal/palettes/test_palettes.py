@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from matplotlib import colormaps
@@ -5,8 +6,8 @@ from PIL import Image, ImageOps
 
 from palette_audit.support.errors import PaletteAuditError
 from palette_audit.thermal.palettes import PAPER_PALETTES
-from palette_audit.thermal.palettes.tables import built_in, get_palette, name_table
-from palette_audit.thermal.site import load_palette
+from palette_audit.thermal.palettes.tables import among, built_in, get_palette, name_table
+from palette_audit.thermal.site import load_palette, table_text
 
 NAMES = list(dict.fromkeys(palette.name for palette in built_in()))
 
@@ -107,3 +108,44 @@ def test_a_file_that_is_no_palette_is_refused(tmp_path):
     for name, cause in {"noise.png": "colour bar", "words.csv": "colour table", "x.csv": "no file"}.items():
         with pytest.raises(PaletteAuditError, match=cause):
             load_palette(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if "opencv" in name] + ["opencv_hot", "opencv_jet"])
+def test_opencvs_maps_equal_its_tables_either_way_round(name):
+    code = getattr(cv2, name.upper().replace("OPENCV", "COLORMAP"))
+    bgr = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[None], code)[0]
+    assert gap(get_palette(name), bgr[:, ::-1]) <= 1
+    assert gap(get_palette(f"{name}_bgr"), bgr) <= 1
+
+
+@pytest.mark.parametrize(
+    "header", ["b,g,r", "Blue;Green;Red", "# BGR", "index,B (0-255),G (0-255),R (0-255)"]
+)
+def test_a_header_says_which_column_is_which(tmp_path, header):
+    colours = get_palette("copper").colours
+    rows = [",".join(map(str, [n] * ("index" in header) + [*bgr])) for n, bgr in enumerate(colours[:, ::-1])]
+    (tmp_path / "lut.csv").write_text("\n".join([header, *rows]))
+    assert gap(load_palette(tmp_path / "lut.csv"), colours) == 0
+
+
+def test_a_written_table_comes_back_with_its_doubt(tmp_path):
+    palette = get_palette("cubehelix").called("learned_1").with_doubt(6.5)
+    (tmp_path / "learned_1.csv").write_text(table_text(palette))
+    assert load_palette(tmp_path / "learned_1.csv") == palette
+    assert np.array_equal(np.loadtxt(tmp_path / "learned_1.csv", delimiter=","), palette.colours)
+
+
+def test_a_palette_is_its_table_and_not_its_name():
+    ours, theirs = (get_palette(name).called("lut") for name in ("copper", "cubehelix"))
+    assert not ours.same_as(theirs)
+    assert among(theirs, [ours], "site").name == "lut_site"
+    assert among(get_palette("copper"), [ours], "site").name == "lut"
+    full, limited = (palette for palette in built_in() if palette.name == "flir_iron")
+    assert full.same_as(limited)
+    assert full.same_colours_as(limited.reversed())
+    assert not full.same_as(limited.reversed())
+
+
+def test_only_a_palette_of_flat_colours_has_steps():
+    assert get_palette("tab10").steps == 10
+    assert [name for name in NAMES if get_palette(name).steps] == []

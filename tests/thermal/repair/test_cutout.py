@@ -35,9 +35,10 @@ def test_the_exact_rectangle_leaves_out_an_echo_of_its_edge():
 
 def test_margins_are_cropped_and_a_picture_without_any_is_left_alone():
     picture = on_white(RECTANGLE)
-    scene = cutout.without_margins(picture)
+    scene, box = cutout.without_margins(picture)
+    assert box == np.s_[10:50, 12:70]
     assert np.array_equal(scene, picture[10:50, 12:70])
-    assert cutout.without_margins(scene) is scene
+    assert cutout.without_margins(scene)[0] is scene
 
 
 def test_only_an_exactly_flat_background_is_a_mask():

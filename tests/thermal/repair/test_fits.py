@@ -39,4 +39,5 @@ def test_a_whole_colour_palette_may_be_inset_and_a_grey_one_may_not():
 
 @pytest.mark.parametrize(("coverage", "tied"), [(0.9, ["jet"]), (0.1, ["jet", "hot"])])
 def test_a_short_stretch_must_win_by_more(coverage, tied):
-    assert list(contenders([Fit(HOT, 0.5, 0, coverage), Fit(JET, 0.3, 0, coverage)], ())) == tied
+    found = contenders([Fit(HOT, 0.5, 0, coverage), Fit(JET, 0.3, 0, coverage)], ())
+    assert [fit.palette.name for fit in found] == tied

@@ -101,3 +101,35 @@ def test_real_scenes_in_the_reference_tables_are_never_misnamed(real_data):
     ]
     assert all(found in (name, None) for name, found in pairs)
     assert np.mean([found == name for name, found in pairs]) > 0.95
+
+
+def test_opencvs_rainbow_is_named_and_so_is_its_swap_of_red_and_blue(real_data):
+    for name in ("opencv_rainbow", "opencv_rainbow_bgr"):
+        assert named(real_data / "faults" / f"{name}.png") == name
+
+
+@pytest.mark.parametrize("name", ["inferno", "ironbow", "opencv_rainbow", "turbo"])
+def test_red_and_blue_swapped_is_noticed(scene, name):
+    swapped = Image.fromarray(np.asarray(draw(scene, name))[..., ::-1])
+    assert named(saved(swapped, 85)) == f"{name}_bgr"
+
+
+@pytest.mark.parametrize(("name", "end"), [("ironbow", (0, 255, 0)), ("jet", (255, 255, 255))])
+def test_a_palette_that_turns_off_a_known_one_does_not_get_its_name(scene, name, end):
+    colours = load_palette(name).colours.copy()
+    colours[215:] = np.linspace(colours[215], end, 41)
+    assert named(saved(draw(scene, colours), 88)) is None
+
+
+@pytest.mark.parametrize("name", ["hsv", "gist_rainbow"])
+def test_the_sites_palette_wins_where_both_hold_the_colours(scene, name):
+    picture = saved(draw(scene, "gist_rainbow", (scene.min() - 1, scene.max())), 90)
+    assert named(picture, site=Site(load_palette(name))) == name
+
+
+def test_a_nearly_grey_photograph_is_no_white_hot_but_evenly_tinted_video_is():
+    noise = gaussian_filter(np.random.default_rng(0).normal(size=(200, 300, 4)), (3, 3, 0))
+    noise /= noise.std()
+    grey = (128 + 40 * noise[..., :1]).clip(10, 245).astype("u1")
+    assert named((grey + 2 * noise[..., 1:]).round().astype("u1")) is None
+    assert named(grey + np.uint8([2, 0, 3])) == "white_hot"
