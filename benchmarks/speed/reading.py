@@ -3,13 +3,15 @@
     python -m benchmarks.speed.reading PEERS_PYTHON
 
 The FLIR peers need ExifTool, and their own environment with `flyr flirpy flirimageextractor==1.4.0 loguru`.
-A file counts as read if its mean is within 0.5 °C of the right one. Times are the best of five.
+A file counts as read if its mean is within 0.5 °C of the right one. Times are the best of five. All but the
+FLIR peers' are CPU time.
 """
 
 import json
 import subprocess
 import sys
 import tempfile
+import time
 import timeit
 from functools import partial
 from pathlib import Path
@@ -54,7 +56,9 @@ def first_frame(path):
 
 
 def seconds(work, *arguments, **options):
-    return min(timeit.repeat(partial(work, *arguments, **options), number=1, repeat=5))
+    return min(
+        timeit.repeat(partial(work, *arguments, **options), timer=time.process_time, number=1, repeat=5)
+    )
 
 
 def flir(python):

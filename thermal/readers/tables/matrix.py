@@ -58,9 +58,10 @@ def read_lines(lines: list[bytes], given: Given) -> Iterator[Frame]:
 
 def _utf8(data: bytes) -> bytes:
     data = data.removeprefix(codecs.BOM_UTF8)
+    is_like_text = data.find(b"\0") > _TEXT_START
     if not data.isascii() or b"\0" in data:
         data = decode(with_plain_units(data)).removesuffix("\0").encode(errors="replace")
-    if not data.strip(b"\0") or data.find(b"\0") > _TEXT_START:
+    if not data.strip(b"\0") or (is_like_text and b"\0" in data):
         raise damaged("it is damaged, or of no kind that we read")
     if b"\0" in data:
         raise UnreadableError("it is of no kind that we read. Export it as CSV, TIFF, PNG or JPEG.")
