@@ -10,6 +10,8 @@ from .frame import MAX_PIXELS, MAX_SIDE, MIN_SIDE, Shape
 MOST_EXTRA_COLUMNS = 4
 """Beside its pixels, a log's line may hold a date, a time, a counter and the like."""
 
+_MOST_EXTRA_SHARE = 0.1
+"""Of its pixels: how many more words, such as its registers, a sensor may send with a frame."""
 SAMPLE_LINES = 12
 """Enough, from all over a log, to tell what its columns are."""
 
@@ -61,7 +63,8 @@ def stacked_frames(values: np.ndarray, shape: Shape | None) -> np.ndarray:
 
 def holds_frame(width: int, shape: Shape) -> bool:
     """Whether a line of this many values is one frame. An empty last cell may not have been counted."""
-    return -1 <= width - shape[0] * shape[1] <= MOST_EXTRA_COLUMNS
+    pixels = shape[0] * shape[1]
+    return -1 <= width - pixels <= max(MOST_EXTRA_COLUMNS, _MOST_EXTRA_SHARE * pixels)
 
 
 def sensor_of(width: int) -> Shape | None:

@@ -65,7 +65,7 @@ def test_a_log_of_any_length_is_told_from_an_image(shape, count):
         read(log)
 
 
-@pytest.mark.parametrize("shape", [(48, 64), (170, 65), (256, 192), (400, 768)])
+@pytest.mark.parametrize("shape", [(48, 64), (170, 65), (256, 192), (400, 768), (600, 800)])
 def test_an_image_as_wide_as_a_sensor_has_pixels_is_an_image(shape):
     assert read(text(scene(*shape)).encode()).shape == read(scene(*shape)).shape == shape
 
@@ -73,6 +73,13 @@ def test_an_image_as_wide_as_a_sensor_has_pixels_is_an_image(shape):
 def test_a_column_that_is_no_clock_is_refused_rather_than_shift_every_pixel():
     with pytest.raises(UnreadableError, match="which end"):
         read(text(LINES, start=lambda n: f"{26 + n / 100},").encode(), shape=(24, 32))
+
+
+def test_a_log_with_the_sensors_registers_is_no_image_either():
+    log = text(np.hstack([LINES, LINES[:, :66]])).encode()
+    for shape, cause in ((None, "--shape 24x32"), ((24, 32), "66 more")):
+        with pytest.raises(UnreadableError, match=cause):
+            read(log, shape=shape)
 
 
 def test_a_log_that_has_lost_its_last_column_is_no_image_either():
