@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from .masks import histogram
 from .palettes.tables import Palette
 from .recipe import Levels, Rgb, paint
 
@@ -24,24 +25,38 @@ class Drawing:
     """The part of the palette that the frame's levels are drawn on, as when the span is wider."""
     blur: float = 1.0
     """The picture is shrunk by this factor and enlarged again."""
+    equalised: float = 0.0
+    """How far the levels are moved toward being used equally often, from 0 to 1."""
+    on_black: bool = False
+    """Whether a masked background is black, and not the palette's cold end."""
+    screen: int = CAMERA_SIDE
+    """In pixels: a JPEG or an annotated picture whose longer side is shorter is first enlarged."""
 
     def image(self, levels: Levels, masked: bool) -> Image.Image:
-        low, high = self.stretch
-        moved = np.rint(255 * low + np.arange(256) * (high - low)).astype(np.uint8)
-        moved[: int(masked)] = 0
-        image = Image.fromarray(paint(moved.take(levels), self.palette))
+        rgb = paint(self._drawn_levels(levels, masked), self.palette)
+        image = Image.fromarray(rgb * (levels > 0)[..., None] if masked and self.on_black else rgb)
         if self.blur > 1:
             small = (round(image.width / self.blur), round(image.height / self.blur))
             image = image.resize(small, Image.Resampling.BILINEAR).resize(
                 image.size, Image.Resampling.BICUBIC
             )
         # Cameras save their pictures, and draw on them, at a screen's size even if the sensor is smaller.
-        factor = -(-CAMERA_SIDE // max(image.size))
+        factor = -(-self.screen // max(image.size))
         if factor > 1 and (self.quality or self.overlay):
             image = image.resize((image.width * factor, image.height * factor), Image.Resampling.NEAREST)
         if self.overlay:
             _draw_overlay(image, self.palette)
         return image
+
+    def _drawn_levels(self, levels: Levels, masked: bool) -> Levels:
+        (low, high), table = self.stretch, np.arange(256.0)
+        if self.equalised:
+            counts = histogram(levels, levels >= masked)
+            ranks = (counts.cumsum() - counts / 2) / counts.sum()
+            table += self.equalised * (255 * ranks - table)
+        moved = np.rint(255 * low + table * (high - low)).astype(np.uint8)
+        moved[: int(masked)] = 0
+        return moved.take(levels)
 
     def encoded(self, levels: Levels, masked: bool) -> bytes:
         file = io.BytesIO()
