@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import ValidationError
 
 from ..models.model import Model
 from ..support.errors import PaletteAuditError
@@ -12,13 +13,12 @@ from ..support.text import display_path
 from ..thermal import readers
 from ..thermal.palettes.tables import Palette
 from ..thermal.readers import Frame, Source
-from ..thermal.recipe import Range, Scaling, paint
+from ..thermal.recipe import Range, Scaling, paint, parse_range
 from ..thermal.repair.identify import Identification
 from ..thermal.site import Site, load_palette
+from .arguments import of_kind
 from .guard.examine import Guard
-from .guard.repairer import Repairer
 from .guard.result import Result
-from .guard.wording import why_withheld
 
 
 def read(source: Source, units: str | None = None, shape: str | None = None) -> Frame:
@@ -62,33 +62,83 @@ def render(
     range: Range | None = None,
     background: float | None = None,
 ) -> NDArray[np.uint8]:
-    """Temperatures as an RGB picture, over `range` or else their own. `background` is a masking value."""
+    """Temperatures as an RGB picture, `[rows, columns, 3]`.
+
+    Args:
+        source: A path, a file's bytes, an array or a `Frame` that holds temperatures.
+        palette: A `Palette`, or what `load_palette` takes.
+        range: The °C at the palette's two ends. By default they are the frame's own extremes.
+        background: The value that masks the background, which then gets the coldest colour to itself.
+
+    Example:
+        >>> render(np.linspace(20, 36, 96).reshape(8, 12), "white_hot", range=(20, 36))[-1, -1].tolist()
+        [255, 255, 255]
+    """
     celsius = _frame(source).celsius
     if celsius is None:
         raise PaletteAuditError(
             "This is a picture, not temperatures. Use repair() to repaint it for a model."
         )
-    levels = Scaling(range=range, background=background).levels(celsius)
-    return paint(levels, palette if isinstance(palette, Palette) else load_palette(palette))
+    try:
+        scaling = Scaling(range=range and parse_range(":".join(map(str, range))), background=background)
+    except (TypeError, ValidationError):
+        raise PaletteAuditError("Give range as two numbers, and background as one.") from None
+    return paint(scaling.levels(celsius), palette if isinstance(palette, Palette) else load_palette(palette))
 
 
 def identify(source: Source | Frame, *, site: Site | None = None) -> Identification:
-    """The palette that a picture shows. Without a model's profile, grey is White Hot."""
-    found = Repairer(site=site or Site())(_frame(source, site))
+    """The palette that a picture shows. Without a model's profile, grey is White Hot.
+
+    Args:
+        source: A path, a file's bytes, an array, a Pillow image or a `Frame`.
+        site: What the site knows of its files. Its palette is one more to choose from, and wins a tie.
+
+    Example:
+        >>> identify(render(np.linspace(20, 36, 4800).reshape(60, 80), "turbo")).palette.name
+        'turbo'
+    """
+    found = _guard(None, site).repairer(_frame(source, site))
     return Identification(found.palette, found.candidates)
 
 
 def repair(source: Source | Frame, model: Model, *, site: Site | None = None) -> NDArray[np.uint8]:
-    """The RGB picture that the model's recipe would have made. Raises where we cannot vouch for one."""
-    found = Guard(model, site or Site()).repairer(_frame(source, site))
-    if found.levels is None:
-        raise PaletteAuditError(f"No repair, because {why_withheld(found)}")
-    return paint(found.levels, model.metadata.recipe.palette)
+    """The RGB picture that the model's recipe would have made, upright and at the image's own size.
+
+    Args:
+        source: A path, a file's bytes, an array, a Pillow image or a `Frame`.
+        model: The model whose recipe to follow.
+        site: What the site knows of its files.
+
+    Raises:
+        PaletteAuditError: Where `guard` would give no prediction.
+
+    Example:
+        >>> from palette_audit.thermal.phantoms import phantoms
+        >>> celsius, model = phantoms(1, seed=7)[0].celsius, Model.load("models/demo.onnx")
+        >>> np.array_equal(repair(render(celsius, "white_hot"), model), render(celsius, "ironbow"))
+        True
+    """
+    found = _guard(of_kind(model, Model, "model"), site).examine(_frame(source, site), "image")
+    if (levels := found.repaired) is None:
+        raise PaletteAuditError(f"No repair. {found.result.warning}")
+    return paint(levels, model.metadata.recipe.palette)
 
 
 def guard(source: Source | Frame, model: Model | None = None, *, site: Site | None = None) -> Result:
-    """One image's verdict and prediction. A damaged file gives `unreadable`, and does not raise."""
-    guarding = Guard(model, site or Site())
+    """One image's verdict and prediction. A damaged file gives `unreadable`, and does not raise.
+
+    Args:
+        source: A path, a file's bytes, an array, a Pillow image or a `Frame`.
+        model: Without one, the image is only read, and its palette named.
+        site: What the site knows of its files.
+
+    Example:
+        >>> from palette_audit.thermal.phantoms import phantoms
+        >>> upright, model = phantoms(1, seed=7)[0].celsius, Model.load("models/demo.onnx")
+        >>> guard(upright, model).verdict, guard(upright[:50], model).reasons
+        ('ok', ['scene'])
+    """
+    guarding = _guard(model, site)
     path = display_path(source) if isinstance(source, str | os.PathLike) else "image"
     if isinstance(source, Frame):
         return guarding.examine(source, path).result
@@ -96,6 +146,11 @@ def guard(source: Source | Frame, model: Model | None = None, *, site: Site | No
     if result.frame is not None:
         raise PaletteAuditError(f"{path} is a sequence of frames. Guard each from read_frames().")
     return result
+
+
+def _guard(model: Model | None, site: Site | None) -> Guard:
+    checked = None if model is None else of_kind(model, Model, "model")
+    return Guard(checked, of_kind(site or Site(), Site, "site"))
 
 
 def _frame(source: Source | Frame, site: Site | None = None) -> Frame:

@@ -5,10 +5,15 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from ..export import MAX_CHANGED
 from ..support.errors import PaletteAuditError
 from . import shared
 
-_FOR_A_RUN = ("source", "out", "int8", "max_drift")
+_FOR_A_RUN = ("source", "out", "int8", "max_drift", "max_changed")
+_FOR_OUR_FILE = (
+    *("source", "out", "max_changed", "reference", "labels", "subject_pattern"),
+    *("site_palette", "site_range", "units", "shape"),
+)
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -25,6 +30,9 @@ def export_palette(
     max_drift: Annotated[
         float, _option("X", "The share of decisions that int8 may change, and the mean shift in probability.")
     ] = 0.05,
+    max_changed: Annotated[
+        float, _option("SHARE", "The share of images in any condition that may be answered differently.")
+    ] = MAX_CHANGED,
     palette: Annotated[str | None, _option("NAME|FILE", "To adopt: the palette it was trained on.")] = None,
     classes: Annotated[str | None, _option("A,B", "To adopt: in the order of its outputs.")] = None,
     reference: Annotated[Path | None, _option("DIR", "To adopt: frames that it was trained on.")] = None,
@@ -80,6 +88,7 @@ def export_palette(
     """Write self-contained ONNX files that carry their palette.
 
     A run needs only --out. The options from --palette on adopt someone else's ONNX file or state dict.
+    One of our own files of format 1 is calibrated with --reference alone.
     """
     given = {p.name: p.opts[0] for p in context.command.params if context.params[str(p.name)] != p.default}
     if not source.exists():
@@ -88,6 +97,7 @@ def export_palette(
         raise PaletteAuditError("--max-drift is a limit on int8. Give it from 0 to 1, and with --int8.")
     from ..export.adopt.formats import refuse_other_formats
     from ..export.modelfile import Int8
+    from ..thermal.site import Site
 
     refuse_other_formats(source)
     quantise = Int8(max_drift) if int8 else None
@@ -99,7 +109,22 @@ def export_palette(
         from ..export.run import export_run
 
         with shared.progress_display() as progress:
-            paths = export_run(source, out, progress, quantise)
+            paths = export_run(source, out, progress, quantise, max_changed)
+    elif reference and given.keys() <= set(_FOR_OUR_FILE) and source.suffix == ".onnx":
+        from ..export.adopt.upgrade import calibrate
+
+        with shared.progress_display() as progress:
+            path = calibrate(
+                source,
+                out,
+                reference=reference,
+                labels=labels,
+                subject_pattern=subject_pattern,
+                site=Site.parse(site_palette, site_range, units, shape),
+                max_changed=max_changed,
+                progress=progress,
+            )
+        paths = [path]
     elif not (palette and classes and reference):
         missing = ", ".join(f"--{n}" for n in ("palette", "classes", "reference") if not context.params[n])
         raise PaletteAuditError(
@@ -109,7 +134,6 @@ def export_palette(
         from ..export.adopt.description import Description, parse_size
         from ..export.adopt.run import adopt
         from ..thermal.recipe import parse_range
-        from ..thermal.site import Site
 
         description = Description(
             channels=channels,
@@ -142,6 +166,7 @@ def export_palette(
                 reference_is_complete=reference_is_complete,
                 site=Site.parse(site_palette, site_range, units, shape),
                 int8=quantise,
+                max_changed=max_changed,
                 progress=progress,
                 remark=shared.say,
             )
@@ -152,10 +177,12 @@ def export_palette(
 
 def _show(paths: list[Path]) -> None:
     """Only the paths go to stdout, so that a script can take them."""
+    from ..audit.guard.wording import calibration_summary
     from ..models.model import Model
 
     for path in paths:
         model = Model.load(path, device="cpu")
+        shared.say(calibration_summary(model))
         if drift := model.metadata.drift:
             shared.say(f"{path.name}: against fp32, {drift}.")
         if not model.has_attention:

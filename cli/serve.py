@@ -45,6 +45,7 @@ def serve_palette(
 
     Where PALETTE_AUDIT_TOKEN is set, requests must bring it as a bearer token.
     """
+    from ..audit.guard.wording import lacking_checks
     from ..serve.app import create_app
     from ..serve.http.access import TOKEN_VARIABLE, listen
     from ..serve.http.limits import MB, Limits
@@ -69,6 +70,8 @@ def serve_palette(
             facts = served.model.metadata
             demo = ", synthetic: for demonstration only" if facts.synthetic else ""
             shared.say(f"{served.name}: {facts.recipe.palette.name}, on {served.model.device}{demo}")
+            if lacking := lacking_checks(served.model, served.name):
+                shared.say(f"Warning: {lacking}")
         if not roster.can_pick:
             shared.say("The models have different classes, so each request must name one.")
         address, port = listener.getsockname()[:2]

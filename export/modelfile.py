@@ -1,8 +1,9 @@
-"""The last steps for any network: wrap it, check it, measure it, and write it with its metadata."""
+"""The last steps for any network: wrap it, check it, calibrate it, and write it with its metadata."""
 
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +11,16 @@ import onnx
 from numpy.typing import NDArray
 
 from ..audit.guard.trials import repair_cost
-from ..models.metadata import Metadata
+from ..models.metadata import FORMAT, Metadata
 from ..models.model import Model
+from ..models.sample import TrainingSample
 from ..models.seal import sealed
 from ..support.atomic import write_atomically
 from ..support.errors import PaletteAuditError
-from ..support.parallel import threads_unless
+from ..support.parallel import Progress, quietly, threads_unless
 from ..thermal.recipe import Levels
+from . import MAX_CHANGED
+from .calibration.run import calibrated
 from .graph.core import Core, Tensors
 from .graph.int8 import drift_of, quantised, split_frames
 from .graph.wrap import wrap
@@ -27,8 +31,17 @@ _CHECKED_FRAMES, _COST_FRAMES = 8, 40
 
 @dataclass(frozen=True)
 class Int8:
+    """Asks for a network in int8, which is about twice as fast on a CPU.
+
+    Args:
+        max_drift: The most that int8 may change, as both a share of decisions and a mean probability.
+
+    Example:
+        >>> Int8(max_drift=0.02).max_drift
+        0.02
+    """
+
     max_drift: float = 0.05
-    """For both the share of decisions changed and the mean shift in probability."""
 
 
 def checked_tensors(frames: Sequence[Levels], metadata: Metadata) -> Tensors:
@@ -39,14 +52,16 @@ def checked_tensors(frames: Sequence[Levels], metadata: Metadata) -> Tensors:
 def write_model(
     core: Core,
     metadata: Metadata,
-    frames: Sequence[Levels],
+    sample: TrainingSample,
     expected: NDArray[np.floating],
     path: Path,
     int8: Int8 | None = None,
+    max_changed: float = MAX_CHANGED,
+    progress: Progress = quietly,
 ) -> None:
     """`expected` are the original's probabilities of both classes for `checked_tensors`."""
-    graph, model = _loaded(core, metadata, path)
-    given = [each.probability for each in model.predict(checked_tensors(frames, metadata))]
+    model = _loaded(graph := wrap(core), metadata, path)
+    given = [each.probability for each in model.predict(checked_tensors(sample.frames, metadata))]
     gap = np.abs(given - expected[:, metadata.classes.index(metadata.positive)]).max()
     if not gap <= TOLERANCE:
         raise PaletteAuditError(
@@ -55,8 +70,8 @@ def write_model(
         )
     with threads_unless(None) as executor:
         if int8:
-            calibration, unseen = split_frames(frames, metadata)
-            fp32, (graph, model) = model, _loaded(quantised(core, calibration), metadata, path)
+            ranging, unseen = split_frames(sample.frames, metadata)
+            fp32, model = model, _loaded(graph := wrap(quantised(core, ranging)), metadata, path)
             drift = drift_of(model, fp32, unseen, executor)
             if max(drift.changed, drift.mean_shift) > int8.max_drift:
                 raise PaletteAuditError(
@@ -64,8 +79,40 @@ def write_model(
                     "Leave --int8 out, or raise --max-drift."
                 )
             metadata = metadata.model_copy(update={"precision": "int8", "drift": drift})
-        cost = repair_cost(model, frames[:_COST_FRAMES], executor)
-    write_atomically(path, _serialised(graph, metadata.model_copy(update={"repair_cost": cost})))
+        cost = repair_cost(model, sample.frames[:_COST_FRAMES], executor)
+    write_calibrated(
+        graph, metadata.model_copy(update={"repair_cost": cost}), sample, path, max_changed, progress
+    )
+
+
+def write_calibrated(
+    graph: onnx.ModelProto,
+    metadata: Metadata,
+    sample: TrainingSample,
+    path: Path,
+    max_changed: float,
+    progress: Progress,
+) -> None:
+    """`graph` has our input and outputs already, and no calibration."""
+    with threads_unless(None) as executor:
+        load = partial(_loaded, metadata=metadata, path=path)
+        graph, calibration = calibrated(graph, load, sample, max_changed, executor, progress)
+    metadata = metadata.model_copy(update={"format": FORMAT, "calibration": calibration})
+    write_atomically(path, _serialised(graph, metadata))
+
+
+def check_budget(max_changed: float) -> None:
+    if not 0 < max_changed <= 1:
+        raise PaletteAuditError(
+            f"{max_changed} is no budget. Give --max-changed a share over 0, such as 0.02."
+        )
+
+
+def check_new_file(out: Path) -> None:
+    if out.exists():
+        raise PaletteAuditError(f"{out} is there already. Give a new file as --out.")
+    if out.suffix != ".onnx":
+        raise PaletteAuditError(f"This writes one model file. Give --out as in {out / 'model.onnx'}.")
 
 
 def file_digest(path: Path) -> str:
@@ -73,9 +120,8 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _loaded(core: Core, metadata: Metadata, path: Path) -> tuple[onnx.ModelProto, Model]:
-    graph = wrap(core)
-    return graph, Model(_serialised(graph, metadata), str(path), device="cpu")
+def _loaded(graph: onnx.ModelProto, metadata: Metadata, path: Path) -> Model:
+    return Model(_serialised(graph, metadata), str(path), device="cpu")
 
 
 def _serialised(graph: onnx.ModelProto, metadata: Metadata) -> bytes:

@@ -1,4 +1,4 @@
-"""A training run on disk: its checkpoints, and the sample of frames that export checks them on."""
+"""A trained network with its metadata, as a run keeps it."""
 
 import io
 import zipfile
@@ -6,19 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import numpy as np
 import torch
 
 from ..support.atomic import write_atomically
 from ..support.errors import PaletteAuditError
-from ..thermal.recipe import Levels
 from .convention import Convention
 from .metadata import KEY, Metadata
 from .networks import RANDOM, Network, build
 from .weights import CONVENTION, read_tensors
 
 CHECKPOINTS = "checkpoints"
-FRAMES = "frames.npz"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,16 +42,3 @@ class Checkpoint:
         network = build(metadata.arch, RANDOM, Convention.model_validate_json(content[CONVENTION]))
         network.core.load_state_dict(content["state_dict"])
         return cls(network.eval(), metadata)
-
-
-def save_frames(run: Path, frames: list[Levels]) -> None:
-    file = io.BytesIO()
-    np.savez_compressed(file, *frames)
-    write_atomically(run / FRAMES, file.getvalue())
-
-
-def load_frames(run: Path) -> list[Levels]:
-    if not (run / FRAMES).is_file():
-        raise PaletteAuditError(f"{run} lacks {FRAMES}, which its models are checked on. Copy the whole run.")
-    with np.load(run / FRAMES) as arrays:
-        return [arrays[name] for name in arrays.files]

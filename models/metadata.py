@@ -1,6 +1,7 @@
 """What travels with the weights, in a checkpoint and in a model file."""
 
 import json
+import math
 import shlex
 from collections.abc import Mapping
 from statistics import fmean
@@ -10,11 +11,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from ..support.errors import PaletteAuditError
 from ..thermal.palettes import PAPER_PALETTES
+from ..thermal.palettes.tables import Palette, get_palette
 from ..thermal.profile.reference import Profile
 from ..thermal.recipe import Recipe
+from .calibration import Calibration
 from .fingerprints import Fingerprints
 
-FORMAT = 1
+FORMAT = 2
 KEY = "palette_audit"
 TRIED_PALETTES = (*PAPER_PALETTES, "black_hot")
 """Those that export and the gate draw a model's frames in."""
@@ -78,6 +81,8 @@ class Metadata(_Frozen):
     cross_validation: CrossValidation | None = None
     training_frames: Fingerprints | None = None
     repair_cost: RepairCost | None = None
+    calibration: Calibration | None = None
+    """None in a checkpoint, and in a file of format 1."""
     precision: Literal["fp32", "int8"] = "fp32"
     drift: Drift | None = None
     source_digest: str | None = None
@@ -94,6 +99,16 @@ class Metadata(_Frozen):
     @property
     def negative(self) -> str:
         return self.classes[1 - self.classes.index(self.positive)]
+
+    @property
+    def accepted(self) -> list[Palette]:
+        """The tables of `accepted_palettes`."""
+        own = self.recipe.palette
+        return [own if name == own.name else get_palette(name) for name in self.accepted_palettes]
+
+    @property
+    def threshold_logit(self) -> float:
+        return math.log(self.threshold / (1 - self.threshold))
 
     def class_of(self, probability: float) -> str:
         return self.positive if probability >= self.threshold else self.negative

@@ -1,5 +1,6 @@
 """A model file, loaded and ready to predict."""
 
+import math
 import os
 import threading
 from collections.abc import Sequence
@@ -21,6 +22,10 @@ from .seal import SEAL, checked_digest
 
 DEMO_MODEL = Path(__file__).with_name("demo.onnx")
 
+_OUTPUTS = ("probabilities", "attention", "features", "unfamiliar")
+_LEAST_PROBABILITY = 1e-7
+"""What float32 can tell from 1. It bounds a logit at about 16."""
+
 _loading = threading.Lock()
 
 
@@ -30,6 +35,16 @@ class Prediction:
     """Of the positive class."""
     attention: NDArray[np.float32] | None
     """Grad-CAM for the positive class, 0 to 1, at the size of the last feature map."""
+    logit: float
+    """The log odds of `probability`, exact even where that has rounded to 1."""
+    features: NDArray[np.float32] | None = None
+    unfamiliar: float = 0.0
+    """Over 1 for a scene that is unlike the training scenes."""
+
+    def shifted(self, shift: float) -> Self:
+        """With `shift` added to its logit."""
+        logit = self.logit + shift
+        return replace(self, logit=logit, probability=1 / (1 + math.exp(-logit))) if shift else self
 
     def over(self, recipe: Recipe, shape: tuple[int, ...]) -> Self:
         """With its attention on the whole frame, of which the network may have seen a crop."""
@@ -61,9 +76,10 @@ class Model:
         names = [each.name for each in self._session.get_outputs()]
         recipe = self.metadata.recipe
         kind = "tensor(uint8)" if recipe.dtype == np.uint8 else "tensor(float)"
-        if inputs != [("image", kind, [3, *recipe.size])] or "probabilities" not in names:
+        needed = {"probabilities", *(("features", "unfamiliar") if self.metadata.calibration else ())}
+        if inputs != [("image", kind, [3, *recipe.size])] or not needed <= set(names):
             raise PaletteAuditError(f"The graph of {name} does not match its metadata. Export it again.")
-        self._outputs = [name for name in ("probabilities", "attention") if name in names]
+        self._outputs = [name for name in _OUTPUTS if name in names]
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], threads: int = 1, device: Device = "auto") -> Self:
@@ -82,19 +98,31 @@ class Model:
         """For inputs as the recipe makes them."""
         # On a CPU one image at a time stays in the cache; a GPU wants them together.
         batches = [tensors] if self.device == "cuda" and tensors else [[tensor] for tensor in tensors]
-        positive = self.metadata.classes.index(self.metadata.positive)
         predictions = []
         for batch in batches:
-            probabilities, *maps = self._session.run(self._outputs, {"image": np.stack(batch)})
-            if not np.isfinite(probabilities).all():
-                raise PaletteAuditError(
-                    f"{self.path} gives probabilities that are not numbers. Train it again."
-                )
-            predictions += [
-                Prediction(float(row[positive]), maps[0][n, positive] if maps else None)
-                for n, row in enumerate(probabilities)
-            ]
+            outputs = self._session.run(self._outputs, {"image": np.stack(batch)})
+            by_image = (dict(zip(self._outputs, each, strict=True)) for each in zip(*outputs, strict=True))
+            predictions += (self._prediction(**each) for each in by_image)
         return predictions
+
+    def _prediction(
+        self,
+        probabilities: NDArray[np.float32],
+        attention: NDArray[np.float32] | None = None,
+        features: NDArray[np.float32] | None = None,
+        unfamiliar: float = 0.0,
+    ) -> Prediction:
+        if not np.isfinite(probabilities).all():
+            raise PaletteAuditError(f"{self.path} gives probabilities that are not numbers. Train it again.")
+        positive = self.metadata.classes.index(self.metadata.positive)
+        logs = np.log(probabilities.astype(float).clip(min=_LEAST_PROBABILITY))
+        return Prediction(
+            probability=float(probabilities[positive]),
+            attention=None if attention is None else attention[positive],
+            logit=float(logs[positive] - logs[1 - positive]),
+            features=features,
+            unfamiliar=float(unfamiliar),
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A cluster's worker gets the path, and loads the file once for all its tasks."""

@@ -104,7 +104,7 @@ class Service:
         if self._on_mismatch == "repair" or result.verdict != "mismatch" or not model:
             return examination
         withheld = {"probability": None, "prediction": None, "warning": rejection(result, model.metadata)}
-        return replace(examination, result=result.model_copy(update=withheld), levels=None, predictions={})
+        return replace(examination, result=result.model_copy(update=withheld), predictions={})
 
     def examine(
         self, roster: Roster, site: Site, source: Source, name: str, finish: Finish
@@ -132,7 +132,7 @@ class Service:
             for model in {served.model, served.alone}:
                 model.predict([model.metadata.recipe.tensor(levels)])
             for file in files:
-                list(Guard(served.model, self._site).repairs(file))
+                list(Guard(served.model, self._site).examine_file(file, "warm-up"))
 
 
 def check_amount(sources: Iterable[Source], site: Site) -> None:

@@ -22,6 +22,11 @@ def quietly(stage: str, done: float, total: float) -> None:
     """The `Progress` that shows nothing."""
 
 
+def staged(progress: Progress, topic: str) -> Progress:
+    """With `topic` before the name of each stage."""
+    return lambda stage, done, total: progress(f"{topic}, {stage[:1].lower()}{stage[1:]}", done, total)
+
+
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     """The cores that this process may use, within its container's quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

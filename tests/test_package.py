@@ -25,7 +25,7 @@ LAYERS = {
     "": [["support"], ["thermal"], ["models"], ["audit"], ["export"], ["serve"], ["train"], ["cli"], ["*"]],
     "thermal": [["palettes"], ["*"], ["readers"], ["site"], ["repair", "datasets"], ["profile"]],
     "audit": [["statistics"], ["guard"], ["*"], ["site", "gate"]],
-    "export": [["graph"], ["*"], ["adopt"]],
+    "export": [["graph"], ["calibration"], ["*"], ["adopt"]],
 }
 FOLDERS = {name for row in LAYERS[""] for name in row} - {"*"}
 SOURCES = [ROOT / "__init__.py", *(file for name in sorted(FOLDERS) for file in (ROOT / name).rglob("*.py"))]

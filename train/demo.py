@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 
 from ..export.run import export_checkpoint
-from ..models.checkpoint import CHECKPOINTS, Checkpoint, load_frames
+from ..models.checkpoint import CHECKPOINTS, Checkpoint
 from ..models.model import DEMO_MODEL
+from ..models.sample import TrainingSample
 from ..thermal.phantoms import phantoms, write_labelled_set
 from .settings import Settings
 from .study import train
@@ -23,7 +24,7 @@ def build_demo_model(out: Path, settings: Settings = SETTINGS, subjects: int = S
         train(data, run, settings, labels=write_labelled_set(data, phantoms(subjects, SEED)))
         trained = Checkpoint.load(next((run / CHECKPOINTS).glob("*.pt")))
         marked = Checkpoint(trained.network, trained.metadata.model_copy(update={"synthetic": True}))
-        export_checkpoint(marked, None, load_frames(run), out)
+        export_checkpoint(marked, None, TrainingSample.load(run), out)
 
 
 if __name__ == "__main__":

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
+from ..audit.arguments import Checked
 from ..models.convention import Convention
 from ..support.errors import PaletteAuditError
 from ..thermal.palettes import PAPER_PALETTES
@@ -17,8 +18,30 @@ from .fitting.augment import COPIES
 MIXED = "mixed"
 
 
-class Settings(BaseModel):
-    """The defaults are the paper's."""
+class Settings(Checked):
+    """What a study is asked to do. The defaults are the paper's.
+
+    Args:
+        archs: `resnet50`, `mobilenetv2`, `inceptionv3`, `tinyvit`, or any names of timm's.
+        palettes: Names or files. `mixed` trains one model on the paper's five.
+        frozen: Whether to fit only the head.
+        folds: The folds of the cross-validation by subject.
+        holdout: The share of subjects that is set aside.
+        split_by: A column of the labels file, whose groups each stay on one side of every split.
+        range: The °C that every frame is scaled over, or None for each frame's own.
+        background: The value that masks the background, None for none, or `auto`.
+        positive: The positive class. By default it is the one whose name does not mean healthy.
+        seed: The seed of the splits and of the fitting.
+        epochs, patience, batch_size, learning_rate: Those of fine-tuning.
+        augment: Whether to make the models invariant to other cameras.
+        weights: `imagenet`, `random`, or the path of a state dict.
+        convention: The input that those weights expect, where it is not the network's usual one.
+        size: The side of the input, by default the network's own.
+
+    Example:
+        >>> Settings(archs=("mobilenetv2",), frozen=True).folds
+        5
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="strings")
 
@@ -39,11 +62,8 @@ class Settings(BaseModel):
     learning_rate: float = Field(default=defaults.LEARNING_RATE, gt=0, allow_inf_nan=False)
     augment: bool = False
     weights: str = defaults.WEIGHTS
-    """`imagenet`, `random`, or the path of a state dict."""
     convention: Convention | None = None
-    """The input that those weights expect, where it is not the network's usual one."""
     size: int | None = Field(default=None, ge=32, le=2048)
-    """The side of the input, by default the network's own."""
 
 
 @dataclass(frozen=True)
@@ -86,9 +106,13 @@ class Cell:
 
     @property
     def views(self) -> list[View]:
-        """What it is trained on. The guard paints whatever it repairs in the model's own palette."""
-        copies = range(1, COPIES + 1) if self.augment else ()
-        return [*map(View, self.trained_on), *(View(self.own.palette, copy) for copy in copies)]
+        """What it is trained on."""
+        return [*map(View, self.trained_on)]
+
+    @property
+    def copies(self) -> list[View]:
+        """What it is made invariant to. The guard paints whatever it repairs in the model's own palette."""
+        return [View(self.own.palette, copy) for copy in range(1, COPIES + 1) if self.augment]
 
     @property
     def tested_on(self) -> list[View]:

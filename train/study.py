@@ -11,10 +11,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ..audit.arguments import as_device, as_path, of_kind, optional_path
 from ..audit.groups import confounders, group_figures
-from ..audit.guard.examples import Example, choose_scaling, read_examples
+from ..audit.guard.examples import Example, choose_scaling, read_examples, sample_of
+from ..audit.guard.simulation import Simulator
 from ..audit.output import versions
-from ..models.checkpoint import Checkpoint, save_frames
+from ..models.checkpoint import Checkpoint
 from ..models.convention import Convention
 from ..models.fingerprints import Fingerprints, fingerprint
 from ..models.metadata import CrossValidation, Metadata
@@ -39,7 +41,7 @@ from .settings import Cell, Settings, cells_of
 from .splitting import units_of
 from .tables import Study, averages, cell_figures, grid_figures
 
-_KEPT_FRAMES = 400
+__all__ = ["Settings", "Study", "train"]
 
 
 def train(
@@ -56,13 +58,33 @@ def train(
     progress: Progress = quietly,
     remark: Callable[[str], None] = lambda text: None,
 ) -> Study:
-    """Cross-validate and refit one model a cell, into the folder `out`. A killed run goes on from there."""
-    settings, site, run = _spelled_out(settings or Settings()), site or Site(), Run(Path(out).absolute())
+    """Cross-validate and refit one model for each network and palette, as `train-palette` does.
+
+    Args:
+        data: The folder of thermograms.
+        out: A new folder for the run, or that of a killed run, which then goes on.
+        settings: The networks, the palettes and how they are fitted.
+        labels: A labels file with the columns `path`, `label` and `subject`.
+        subject_pattern: A regular expression that finds the subject in a path.
+        site: How the files are read.
+        pictures: Whether the report may show a patient's frame.
+        device: `auto`, `cpu` or `cuda`.
+        executor: The workers of a cluster. By default the work stays on this machine.
+        progress: Is told the stage, how much of it is done, and how much there is.
+        remark: Is given each sentence that a person should know of the data.
+
+    Example:
+        >>> train("feet", "run", Settings(frozen=True), labels="feet/labels.csv").classes  # doctest: +SKIP
+        ('control', 'diabetic')
+    """
+    data, labels, device = as_path(data, "data"), optional_path(labels, "labels"), as_device(device)
+    settings = _spelled_out(of_kind(settings or Settings(), Settings, "settings"))
+    site, run = of_kind(site or Site(), Site, "site"), Run(as_path(out, "out").absolute())
     run.refuse_if_taken()
     cells = cells_of(settings)
     if not executor:
         torch_device(device)
-    entries = labelled_set(Path(data), Path(labels) if labels else None, subject_pattern)
+    entries = labelled_set(data, labels, subject_pattern)
     names = sorted({str(entry.label) for entry in entries})
     positive = positive_class(names, settings.positive)
     classes = (names[1 - names.index(positive)], positive)
@@ -80,16 +102,18 @@ def train(
         truth, subjects = _truth_and_subjects(used, positive)
         folds = make_folds(truth, subjects, settings.folds, settings.seed, units_of(used, settings.split_by))
         levels = [example.levels for example in examples]
-        degraded = (
-            degraded_copies(levels, scaling, settings.seed, threads, progress) if settings.augment else []
-        )
+        profile = Profile.fit([example.scene for example in examples], subjects.tolist())
+        degraded = []
+        if settings.augment:
+            simulator = Simulator(Recipe(palette=cells[0].own.palette, scaling=scaling), profile)
+            specimens = [example.specimen for example in examples]
+            degraded = degraded_copies(specimens, simulator, settings.seed, threads, progress)
     job = Job(settings, TrainingSet([levels, *degraded], truth, scaling), folds, run, device)
     inputs = {arch: _checked_input(job, arch) for arch in settings.archs}
     masks = {
         size: [read_region(e.entry.mask, size) if e.entry.mask else None for e in examples]
         for size in set(map(job.size, settings.archs))
     }
-    profile = Profile.fit([example.scene for example in examples], subjects.tolist())
     made_with = versions("torch", "timm", "scikit-learn")
 
     with run.held(_identity(settings, cells, everything) | made_with):
@@ -97,9 +121,8 @@ def train(
         for text in said:
             remark(text)
         if holdout:
-            write_atomically(run.folder / "holdout.csv", labels_text(holdout, Path(data)))
-        sample = np.random.default_rng(settings.seed).permutation(len(levels))[:_KEPT_FRAMES]
-        save_frames(run.folder, [levels[index] for index in sample])
+            write_atomically(run.folder / "holdout.csv", labels_text(holdout, data))
+        sample_of(examples, settings.seed).save(run.folder)
         of_the_data = {
             "classes": classes,
             "positive": positive,

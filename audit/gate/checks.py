@@ -72,7 +72,7 @@ class Judge:
         results = [frame.trials.get(trial.name) for frame in evidence.frames]
         repaired = np.array([result and result.probability for result in results], dtype=float)
         flagged = np.array([not result or result.verdict != "ok" for result in results], dtype=bool)
-        withheld = np.isnan(repaired)
+        withheld = np.isnan(repaired) & ~np.array([r and "uncertain" in r.reasons for r in results], bool)
         if trial.reason != "palette":
             remedy = REMEDIES[trial.reason]
             lossy = f"{remedy} Or train with --augment."

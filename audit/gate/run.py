@@ -15,6 +15,7 @@ from ...thermal.site import Site
 from ..arguments import as_device, as_path, of_kind, optional_path
 from ..checks import Check, left_out
 from ..groups import confounders, group_figures, weak_groups
+from ..guard.wording import lacking_checks
 from ..output import figure, now, percent, versions
 from ..policy import Policy
 from .checks import Judge
@@ -138,6 +139,8 @@ def _bare_model(unguarded: dict[str, Unguarded], own: str) -> str:
 def _notes(evidence: Evidence) -> Iterator[str]:
     if evidence.metadata.synthetic:
         yield "The model was trained on generated scenes, and is for demonstration only."
+    models = {"The model": evidence.observer.model, "The baseline": evidence.observer.baseline}
+    yield from filter(None, (model and lacking_checks(model, name) for name, model in models.items()))
     if pictures := sum(frame.own.result.source == "rendering" for frame in evidence.frames):
         yield f"{pictures} test images are pictures, and were inverted. Temperatures would be more exact."
     trials = evidence.observer.trials

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...thermal.palettes import PAPER_PALETTES
 from ...thermal.palettes.tables import Palette, canonical, get_palette
-from .examine import Examination, Guard
+from .examine import Examination
 
 
 def compared(examination: Examination, palettes: Iterable[Palette] | None = None) -> Examination:
@@ -15,13 +15,10 @@ def compared(examination: Examination, palettes: Iterable[Palette] | None = None
 
     By default the palettes are the paper's five and the one that the picture shows.
     """
-    model, levels, predictions = examination.model, examination.levels, examination.predictions
-    if not model or not examination.repair:
+    if not examination.repair:
         return examination
-    if levels is not None:
-        wanted = default_palettes([examination.repair.palette]) if palettes is None else palettes
-        others = [palette for palette in wanted if palette.name not in predictions]
-        predictions = predictions | Guard(model).predict(levels, others)
+    wanted = default_palettes([examination.repair.palette]) if palettes is None else palettes
+    predictions = examination.in_palettes(wanted)
     added = {
         "by_palette": {name: each.probability for name, each in predictions.items()} or None,
         "probability_as_received": _as_received(examination),

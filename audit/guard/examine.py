@@ -1,17 +1,19 @@
 """The guard: one image in, one result out. The audit, the gate and the server all go through it."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+
+import numpy as np
 
 from ...models.model import Model, Prediction
 from ...support.errors import UnreadableError, UnrelatedFileError
 from ...thermal.palettes.tables import Palette
 from ...thermal.profile.scene import Scene
-from ...thermal.readers import Frame, Source, read_frames
+from ...thermal.readers import Frame, Source
 from ...thermal.recipe import Levels
 from ...thermal.site import Site
+from .judge import Judgement, judge
 from .repairer import Repair, Repairer
 from .result import Celsius, Result
 from .wording import warning
@@ -25,10 +27,29 @@ class Examination:
     model: Model | None = None
     frame: Frame | None = None
     repair: Repair | None = None
-    levels: Levels | None = None
-    """Those that the prediction was made from. None where there is no prediction."""
+    judgement: Judgement | None = None
     predictions: dict[str, Prediction] = field(default_factory=dict)
     """By the palette that the levels were rendered in. The model's own comes first."""
+
+    @property
+    def levels(self) -> Levels | None:
+        """Those that the prediction was made from. None where there is no prediction."""
+        return self.judgement.levels if self.judgement and self.predictions else None
+
+    @property
+    def repaired(self) -> Levels | None:
+        """The same at the image's own size."""
+        if self.levels is None or not self.judgement or not self.repair or self.repair.levels is None:
+            return None
+        return np.ascontiguousarray(np.rot90(self.repair.levels, self.judgement.turns))
+
+    def in_palettes(self, palettes: Iterable[Palette]) -> dict[str, Prediction]:
+        """Its predictions, with one in each of `palettes` too. All get the same correction."""
+        if self.levels is None or not self.judgement:
+            return {}
+        others = [palette for palette in palettes if palette.name not in self.predictions]
+        bare, shift = Guard(self.model).predict(self.levels, others), self.judgement.assessment.shift
+        return self.predictions | {name: each.shifted(shift) for name, each in bare.items()}
 
     @property
     def was_trained_on(self) -> bool:
@@ -56,39 +77,31 @@ class Guard:
         return Repairer(metadata.recipe, metadata.profile, metadata.accepted_palettes, self.site)
 
     def examine_file(self, source: Source, path: str, skip_unrelated: bool = False) -> Iterator[Examination]:
-        """Each frame of a file. Damage ends it with an `unreadable` result, and never raises.
+        """Each frame of a file. Damage gives an `unreadable` result, and never raises.
 
         With `skip_unrelated`, a file that holds no image at all does raise `UnrelatedFileError`.
         """
-        next_frame = None
         try:
-            for frame in read_frames(source, self.site.units):
+            for frame in self.site.frames(source):
                 yield self.examine(frame, path)
-                next_frame = None if frame.index is None else frame.index + 1
         except UnreadableError as error:
             if skip_unrelated and isinstance(error, UnrelatedFileError):
                 raise
-            yield self.unreadable(path, error, next_frame)
-
-    def repairs(self, source: Source) -> Iterator[Repair]:
-        """Each frame's repair alone, up to any damage."""
-        with suppress(UnreadableError):
-            yield from map(self.repairer, read_frames(source, self.site.units))
+            yield self.unreadable(path, error)
 
     def examine(self, frame: Frame, path: str) -> Examination:
+        if frame.error:
+            return self.unreadable(path, frame.error, frame.index)
         repair, model = self.repairer(frame), self.model
-        levels, predictions, probability = None, {}, None
-        if model and repair.levels is not None:
-            levels, own = repair.for_network, model.metadata.recipe.palette
-            predictions = self.predict(levels, [own])
-            probability = predictions[own.name].probability
-        said = warning(repair, model and model.metadata)
+        judgement = judge(model, repair) if model else Judgement(repair.reasons, repair.levels)
+        prediction = judgement.prediction
+        said = warning(repair, judgement, model and model.metadata)
         result = Result(
             path=path,
             frame=frame.index,
             source="rendering" if frame.celsius is None else "temperatures",
-            verdict="unknown" if repair.levels is None else "mismatch" if repair.reasons else "ok",
-            reasons=list(repair.reasons),
+            verdict="unknown" if judgement.levels is None else "mismatch" if judgement.reasons else "ok",
+            reasons=list(judgement.reasons),
             warning=said and " ".join([said, *frame.notes]),
             notes=list(frame.notes),
             palette=repair.palette and repair.palette.name,
@@ -96,12 +109,13 @@ class Guard:
             unrecovered=repair.unrecovered,
             shape=frame.shape,
             celsius=None if frame.celsius is None else Celsius.of(frame.celsius),
-            probability=probability,
-            prediction=model.metadata.class_of(probability) if model and probability is not None else None,
+            probability=prediction and prediction.probability,
+            prediction=model.metadata.class_of(prediction.probability) if model and prediction else None,
             threshold=model and model.metadata.threshold,
             model_digest=model and model.digest,
         )
-        return Examination(result, model, frame, repair, levels, predictions)
+        predictions = {model.metadata.recipe.palette.name: prediction} if model and prediction else {}
+        return Examination(result, model, frame, repair, judgement, predictions)
 
     def predict(self, levels: Levels, palettes: Iterable[Palette]) -> dict[str, Prediction]:
         """With the levels rendered in each palette. Of two with one name, the first counts."""

@@ -9,12 +9,14 @@ from typing import Literal
 
 import numpy as np
 
+from ...models.sample import TrainingSample
 from ...support.errors import UnreadableError, UnrelatedFileError
 from ...support.parallel import Progress, in_order, quietly
 from ...support.text import display_path
 from ...thermal.background import common_background, find_background
 from ...thermal.datasets.sets import Entry
 from ...thermal.palettes.tables import get_palette
+from ...thermal.profile.condition import Specimen
 from ...thermal.profile.scene import Scene
 from ...thermal.readers import Frame, read_frames
 from ...thermal.recipe import Levels, Range, Recipe, Scaling
@@ -23,21 +25,36 @@ from ...thermal.site import Site
 from .repairer import Repairer
 from .wording import why_withheld
 
+_BLOCKS = 24
+"""The runs of files that stand in for subjects: enough for folds, and each longer than a visit."""
+
 
 @dataclass(frozen=True, eq=False)
 class Example:
     entry: Entry
     frame: int | None
-    levels: Levels
+    specimen: Specimen
     scene: Scene
     palette: str | None
     """Where it came as a picture, and was inverted."""
+
+    @property
+    def levels(self) -> Levels:
+        return self.specimen.levels
 
     @property
     def name(self) -> str:
         return display_path(self.entry.file.relative) + (
             "" if self.frame is None else f" (frame {self.frame})"
         )
+
+
+def sample_of(examples: Sequence[Example], seed: int = 0) -> TrainingSample:
+    """Where subjects are not known, files that lie side by side are taken for one, as they often are."""
+    places = np.argsort(np.argsort([example.name for example in examples], kind="stable"))
+    blocks = places * _BLOCKS // len(examples)
+    subjects = [example.entry.subject or f"block {n}" for example, n in zip(examples, blocks, strict=True)]
+    return TrainingSample.of([example.specimen for example in examples], subjects, seed)
 
 
 def choose_scaling(
@@ -93,7 +110,6 @@ def _examples(repairer: Repairer, entry: Entry) -> list[Example]:
         repair = repairer(frame) if frame.celsius is None else repairer.of_temperatures(frame.celsius)
         if repair.levels is None or repair.scene is None:
             raise UnreadableError(f"{display_path(entry.file.path)}: {why_withheld(repair)}")
-        examples.append(
-            Example(entry, frame.index, repair.levels, repair.scene, repair.palette and repair.palette.name)
-        )
+        specimen, palette = repair.specimen(repairer.scaling), repair.palette and repair.palette.name
+        examples.append(Example(entry, frame.index, specimen, repair.scene, palette))
     return examples

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ...thermal.masks import bounds
 from ...thermal.palettes.tables import Palette
+from ...thermal.profile.condition import Specimen, Wear
 from ...thermal.profile.reference import Profile
 from ...thermal.profile.scene import Scene
 from ...thermal.readers import Frame
@@ -55,7 +56,7 @@ class Repair:
     cleaned: Cleaned | None = None
     """A picture's levels as it drew them, and what had to be guessed. None for temperatures."""
     coarser: Levels | None = None
-    """A screen's picture at the resolution of the training frames."""
+    """A screen's picture at the resolution of the training frames, for a model without a calibration."""
 
     @property
     def unrecovered(self) -> float | None:
@@ -65,6 +66,27 @@ class Repair:
     def lossless(self) -> bool:
         """False for a picture that compression or resampling has worn."""
         return self.cleaned is None or self.cleaned.exact
+
+    @property
+    def wear(self) -> Wear:
+        if not (cleaned := self.cleaned):
+            return Wear()
+        stretch = 255 / max(cleaned.ends[1] - cleaned.ends[0], 1)
+        return Wear(
+            lossy=float(not cleaned.exact),
+            misfit=0.0 if cleaned.exact else float(np.log1p(cleaned.misfit)),
+            hidden=cleaned.hidden**0.5,
+            flat=max(cleaned.unrecovered - cleaned.hidden, 0) ** 0.5,
+            overlaid=float(cleaned.overlaid),
+            narrowed=float(np.log(stretch)) if "span" in self.reasons else 0.0,
+            equalised=float("tone" in self.reasons),
+        )
+
+    def specimen(self, scaling: Scaling) -> Specimen:
+        """Its levels, with what is known of how they were recorded."""
+        assert self.levels is not None
+        span = scaling.range or (self.scene and self.scene.span)
+        return Specimen(self.levels, None if self.cleaned else span, self.wear)
 
     @property
     def for_network(self) -> Levels:
@@ -90,17 +112,17 @@ class Repairer:
         return self.of_picture(frame.picture)
 
     @property
-    def _scaling(self) -> Scaling:
+    def scaling(self) -> Scaling:
         return self.recipe.scaling if self.recipe else Scaling()
 
     def of_temperatures(self, celsius: NDArray[np.floating]) -> Repair:
-        scaling = self._scaling
+        scaling = self.scaling
         scene = Scene.of(celsius, scaling)
         if self.profile:
             if not scaling.masked and np.isnan(celsius.min()) and np.isnan(celsius).mean() > _MOST_EMPTY:
-                return _withheld("temperature", "much of it has no reading, unlike the training data")
+                return _withheld("scene", "much of it has no reading, unlike the training data")
             if objection := self.profile.objection(scene, bool(scaling.range)):
-                return _withheld("temperature", objection)
+                return _withheld(*objection)
         return Repair(scaling.levels(celsius) if scaling.range else scene.levels, scene=scene)
 
     def of_picture(self, rgb: Rgb) -> Repair:
@@ -110,12 +132,12 @@ class Repairer:
             detail = "it shows too little of its palette to tell which it is" if found.candidates else ""
             return replace(_withheld("no_palette", detail), candidates=found.candidates)
         likeliest, stated = self._likeliest_way(found.palette)
-        cleaned = clean(rgb, likeliest, self._scaling.masked)
+        cleaned = clean(rgb, likeliest, self.scaling.masked)
         palette = self._way_of_the_scene(cleaned, likeliest, stated)
         if isinstance(palette, Repair):
             return palette
         if palette is not likeliest:
-            cleaned = clean(rgb, palette, self._scaling.masked)
+            cleaned = clean(rgb, palette, self.scaling.masked)
         repair = self._rescaled(cleaned, palette)
         return replace(
             repair,
@@ -153,7 +175,7 @@ class Repairer:
         return replace(_withheld("direction", detail), candidates=(palette.name, palette.reversed().name))
 
     def _scene(self, cleaned: Cleaned) -> Scene:
-        return Scene(over_all_levels(cleaned, self._scaling.masked), self._scaling.masked)
+        return Scene(over_all_levels(cleaned, self.scaling.masked), self.scaling.masked)
 
     def _rescaled(self, cleaned: Cleaned, palette: Palette) -> Repair:
         """The recipe's levels, and each way in which the picture differed from them."""
@@ -186,13 +208,13 @@ class Repairer:
             return _withheld("no_palette", f"{cleaned.hidden:.0%} of it is drawn over or is no thermogram")
         if _is_blank(cleaned):
             return _withheld("no_palette", "it shows next to no detail")
-        return _withheld("range") if self._scaling.range and not self.site.range else None
+        return _withheld("range") if self.scaling.range and not self.site.range else None
 
     def _unlike_training(self, scene: Scene) -> Repair | None:
         """The refusal of a picture's scene that the profile objects to."""
-        fixed_range = bool(self._scaling.range)
+        fixed_range = bool(self.scaling.range)
         if self.profile and (objection := self.profile.objection(scene, fixed_range, picture=True)):
-            return _withheld("temperature", objection)
+            return _withheld(*objection)
         if fixed_range and self._is_equalised(scene):
             return _withheld("range", "its tone is equalised, so its colours no longer give degrees")
         return None
@@ -211,7 +233,7 @@ class Repairer:
 
     def _on_recipes_span(self, scene: Scene, cleaned: Cleaned) -> tuple[Levels, bool]:
         """The levels over the recipe's span, and whether the picture was drawn over that span already."""
-        scaling = self._scaling
+        scaling = self.scaling
         if not scaling.range:
             return scene.levels, spans_its_palette(cleaned) and not is_clipped(cleaned)
         subject = scene.levels > 0 if scaling.masked else None
@@ -229,7 +251,7 @@ class Repairer:
     def _coarser(self, levels: Levels | None, cleaned: Cleaned) -> Levels | None:
         """Cameras enlarge what they save. Edges sharper than any in training would bias the network."""
         if self.profile and levels is not None and (cleaned.overlaid or not cleaned.exact):
-            return self.profile.at_usual_resolution(levels, self._scaling.masked)
+            return self.profile.at_usual_resolution(levels, self.scaling.masked)
         return None
 
     def _with_shown_palette(self, repair: Repair, frame: Frame) -> Repair:

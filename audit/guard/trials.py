@@ -12,13 +12,14 @@ from ...models.model import Model
 from ...support.parallel import in_order
 from ...thermal.palettes.tables import Palette, get_palette
 from ...thermal.readers.pictures import from_rgb
-from ...thermal.recipe import Levels, Range
+from ...thermal.recipe import Levels
 from ...thermal.simulate import Drawing
 from ...thermal.site import Site
 from ..statistics.estimates import changed_decisions
 from .examine import Guard
 from .reasons import Reason
 from .result import Result
+from .simulation import drawn_over
 
 JPEG_QUALITY = 85
 _WIDER = (0.2, 0.8)
@@ -48,7 +49,7 @@ def trials_for(metadata: Metadata, site_palette: Palette | None = None) -> list[
     def trial(name: str, reason: Reason, drawing: Drawing) -> Trial:
         undecided = drawing.palette.is_grey and not metadata.profile.direction.decisive
         stated = drawing.palette if undecided or drawing.palette == site_palette else None
-        return Trial(name, reason, drawing, Site(stated, fixed and _drawn_over(fixed, drawing.stretch)))
+        return Trial(name, reason, drawing, Site(stated, fixed and drawn_over(fixed, drawing.stretch)))
 
     return [
         *(
@@ -73,10 +74,3 @@ def repair_cost(model: Model, frames: Sequence[Levels], executor: Executor) -> R
     return RepairCost(
         images=len(frames), changed={trial.name: share for trial, share in zip(trials, shares, strict=True)}
     )
-
-
-def _drawn_over(span: Range, stretch: tuple[float, float]) -> Range:
-    """The °C at the palette's ends, if `span` takes up only `stretch` of it."""
-    start, end = stretch
-    whole = (span[1] - span[0]) / (end - start)
-    return span[0] - start * whole, span[1] + (1 - end) * whole

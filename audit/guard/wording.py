@@ -1,12 +1,18 @@
 """The sentences of a result's warning: what was found, what was done, and what the site should change."""
 
 from collections.abc import Iterable
+from statistics import fmean
 
 from ...models.metadata import Metadata
+from ...models.model import Model
 from ...thermal.repair.invert import flat_levels
+from .judge import Judgement
 from .reasons import FINDINGS, REMEDIES, Reason, finding
 from .repairer import Repair
 from .result import Result
+
+_WORTH_SAYING = 0.005
+"""The least share of guessed pixels that does not round to 0%."""
 
 
 def why_withheld(repair: Repair) -> str:
@@ -17,21 +23,68 @@ def why_withheld(repair: Repair) -> str:
     return f"it is {FINDINGS[reason]}{detail}.{choices} {REMEDIES[reason]}"
 
 
-def warning(repair: Repair, metadata: Metadata | None) -> str | None:
+def warning(repair: Repair, judgement: Judgement, metadata: Metadata | None) -> str | None:
     if repair.levels is None:
         return f"No prediction, because {why_withheld(repair)}"
-    if not repair.reasons or not metadata or not repair.palette:
+    if not judgement.reasons or not metadata:
         return None
-    parts = [
-        _differences(repair.reasons, repair.palette.name, metadata),
-        "It was repaired for the prediction.",
-    ]
-    if repair.unrecovered and repair.unrecovered >= 0.005:
+    if judgement.levels is None:
+        return f"No prediction, because {why_refused(repair, judgement, metadata)}"
+    parts = [_differences(judgement.reasons, repair.palette and repair.palette.name, metadata)]
+    if repair.reasons or judgement.turns:
+        parts.append("It was repaired for the prediction.")
+    if repair.unrecovered and repair.unrecovered >= _WORTH_SAYING:
         parts.append(f"{repair.unrecovered:.0%} of its pixels had to be guessed.")
-    if flat_levels(repair.palette).any():
+    if repair.palette and flat_levels(repair.palette).any():
         parts.append(f"{repair.palette.name} gives many levels one colour, so it cannot be inverted exactly.")
-    parts.append(f"A repaired picture is not the original{_cost(repair, metadata)}.")
-    return " ".join([*parts, REMEDIES[repair.reasons[0]]])
+    if judgement.assessment.differences or judgement.assessment.shift:
+        parts.append(
+            f"Such an image is not the original: on the model's own frames its condition changed "
+            f"{judgement.assessment.changed:.0%} of decisions. This answer was corrected for that, and is "
+            "far enough from the threshold to hold."
+        )
+    elif repair.reasons:
+        parts.append(f"A repaired picture is not the original{_cost(repair, metadata)}.")
+    return " ".join([*parts, REMEDIES[judgement.reasons[0]]])
+
+
+def why_refused(repair: Repair, judgement: Judgement, metadata: Metadata) -> str:
+    """Of an image that could be repaired, and that the judge withheld. It goes on from "because"."""
+    first, *others = judgement.reasons
+    if not others:
+        return f"it is {FINDINGS[first]}. {REMEDIES[first]}"
+    cause = (
+        "its condition is worse than any that the model was calibrated for"
+        if judgement.uncalibrated
+        else "its condition could have changed the decision"
+    )
+    # The last reasons are the judge's own: what no repair has brought back.
+    remedies = dict.fromkeys(REMEDIES[reason] for reason in others[-2:])
+    return " ".join(
+        [f"{cause}.", _differences(others, repair.palette and repair.palette.name, metadata), *remedies]
+    )
+
+
+def lacking_checks(model: Model, name: str = "The model") -> str | None:
+    """What every command says of a file that has no calibration."""
+    if model.metadata.calibration:
+        return None
+    return (
+        f"{name} is of format 1, so the guard does not check an image's scene, orientation, resolution, "
+        "noise or blur, and keeps no margin. Run export-palette OLD.onnx --reference DIR --out NEW.onnx."
+    )
+
+
+def calibration_summary(model: Model) -> str:
+    if not (calibration := model.metadata.calibration):
+        return str(lacking_checks(model))
+    effects, worst = calibration.effects, min(calibration.effects, key=lambda effect: effect.answered)
+    return (
+        f"{model.path.name}: {len(effects)} simulated camera conditions change "
+        f"{fmean(effect.changed for effect in effects):.0%} of its decisions. Behind the guard "
+        f"{fmean(effect.answered for effect in effects):.0%} of such images should get an answer, and "
+        f"{worst.answered:.0%} in the worst condition ({worst.name})."
+    )
 
 
 def rejection(result: Result, metadata: Metadata) -> str:

@@ -63,13 +63,10 @@ def audit_file(
 def add_palettes(guard: Guard, palettes: Sequence[Palette], records: list[Audited]) -> list[Audited]:
     """One file's records, re-rendered in the palettes that other files turned out to show."""
     entry, completed = records[0].entry, []
-    for record, repair in zip(records, guard.repairs(entry.file.location), strict=False):
+    for record, again in zip(records, guard.examine_file(entry.file.location, ""), strict=False):
         if known := record.result.by_palette:
-            if repair.levels is None:
+            if not (more := again.in_palettes(palette for palette in palettes if palette.name not in known)):
                 raise PaletteAuditError(f"{record.result.path} changed during the audit. Run it again.")
-            more = guard.predict(
-                repair.for_network, [palette for palette in palettes if palette.name not in known]
-            )
             by_palette = known | {name: each.probability for name, each in more.items()}
             record = replace(
                 record,
@@ -115,8 +112,8 @@ def _overlaps(
 
 
 def _save_repaired(guard: Guard, examination: Examination, path: Path) -> None:
-    if guard.model and examination.repair and examination.repair.levels is not None:
+    if guard.model and (levels := examination.repaired) is not None:
         file, frame = io.BytesIO(), examination.result.frame
-        picture = paint(examination.repair.levels, guard.model.metadata.recipe.palette)
+        picture = paint(levels, guard.model.metadata.recipe.palette)
         Image.fromarray(picture).save(file, "PNG", compress_level=1)
         write_atomically(frame_path(path, frame), file.getvalue())

@@ -193,7 +193,7 @@ def _case(guard: Guard, record: Audited) -> _Case:
     received = frame.picture
     if received is None and celsius is not None:
         received = paint(Scaling().levels(celsius), get_palette("white_hot"))
-    levels = guard.repairer(frame).levels
+    levels = guard.examine(frame, "").repaired
     return _Case(
         record.result,
         None if received is None else embedded(received),
@@ -215,9 +215,10 @@ def _scene(guard: Guard, records: Sequence[Audited], palettes: Sequence[Palette]
         return None
     record = max(rendered, key=telling)
     frame = _reread(guard, record)
-    if not frame or (levels := (repair := guard.repairer(frame)).levels) is None:
+    if not frame or (levels := (again := guard.examine(frame, "")).repaired) is None:
         return None
-    predictions = guard.predict(repair.for_network, palettes).values()
+    by_name = again.in_palettes(palettes)
+    predictions = [by_name[palette.name] for palette in palettes]
     views = [
         (
             p.name,

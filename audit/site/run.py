@@ -21,6 +21,7 @@ from ..arguments import as_device, as_path, of_kind, optional_path
 from ..groups import group_figures, weak_groups
 from ..guard.comparison import default_palettes
 from ..guard.examine import Guard
+from ..guard.wording import lacking_checks
 from ..output import now, versions
 from ..policy import Policy
 from . import conclusions, verdict
@@ -110,6 +111,7 @@ def audit_site(
     checks = verdict.site_checks(group, skipped, model, policy)
     scores = np.array(group.probabilities, dtype=float)
     groups = group_figures(group.entries, scores, group.positive, group.threshold) if model else {}
+    lacking = [f"Warning: {said}"] if model and (said := lacking_checks(model)) else []
     report = Report(
         passed=not any(check.blocks for check in checks),
         headline=verdict.headline(group, skipped, checks),
@@ -118,7 +120,7 @@ def audit_site(
         not_checked=[f"{check.name}: {check.message}" for check in checks if check.status == "not_checked"],
         policy=policy,
         findings=conclusions.findings(group, skipped),
-        notes=[*conclusions.notes(group), *weak_groups(groups, policy)],
+        notes=[*lacking, *conclusions.notes(group), *weak_groups(groups, policy)],
         groups=groups,
         model=model and _facts(model),
         site=site_figures(group),

@@ -29,7 +29,7 @@ from palette_audit.models.runtime import open_session
 from palette_audit.support.parallel import usable_cores
 from palette_audit.thermal.palettes.tables import get_palette
 from palette_audit.thermal.recipe import Recipe, Scaling
-from palette_audit.train.fitting.heads import best_strength, fit_head
+from palette_audit.train.fitting.heads import HeadFitter
 from palette_audit.train.folds import make_folds
 
 CALIBRATION, TIMED = 64, 20
@@ -93,8 +93,10 @@ def main():
         features, fp32_ms = measured(core, tensors)
         weights, biases = np.zeros(features.shape), np.zeros(len(rows))
         for fold in folds:
-            strength = best_strength(features[None], truth, fold)
-            weights[fold.test], biases[fold.test] = fit_head(features[None], truth, fold.training, strength)
+            strength = HeadFitter(features[None], truth, fold.training).best_strength(fold.validations)
+            weights[fold.test], biases[fold.test] = HeadFitter(features[None], truth, fold.training).fit(
+                strength
+            )
         fp32 = expit((features * weights).sum(axis=1) + biases)
         print(f"| {arch} | fp32 | {fp32_ms:.1f} | | {roc_auc_score(truth, fp32):.3f} | | |", flush=True)
 

@@ -2,5 +2,6 @@
 
 from .description import Description
 from .run import adopt
+from .upgrade import calibrate
 
-__all__ = ["Description", "adopt"]
+__all__ = ["Description", "adopt", "calibrate"]

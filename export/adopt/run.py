@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ...audit.guard.examples import sample_of
 from ...models.metadata import Fingerprints, Metadata
 from ...models.model import Model
 from ...support.errors import PaletteAuditError, brief
@@ -18,8 +19,9 @@ from ...thermal.palettes.tables import Palette
 from ...thermal.profile.reference import Profile
 from ...thermal.recipe import Range, Recipe
 from ...thermal.site import Site, load_palette
+from .. import MAX_CHANGED
 from ..graph.core import Core, Tensors
-from ..modelfile import Int8, checked_tensors, file_digest, write_model
+from ..modelfile import Int8, check_budget, check_new_file, checked_tensors, file_digest, write_model
 from .description import Description, ask
 from .expected import read_expected
 from .foreign import core_of, read_onnx
@@ -50,6 +52,7 @@ def adopt(
     reference_is_complete: bool = False,
     site: Site | None = None,
     int8: Int8 | None = None,
+    max_changed: float = MAX_CHANGED,
     progress: Progress = quietly,
     remark: Callable[[str], None] = lambda text: None,
 ) -> Path:
@@ -73,6 +76,7 @@ def adopt(
         reference_is_complete: Whether the reference holds every training frame.
         site: How the reference files are read.
         int8: Quantise, within this limit on drift.
+        max_changed: The share of a condition's images that may be answered differently.
         progress: Is told of each stage.
         remark: Is given each sentence that the owner should read: what was found, and what was proved.
 
@@ -83,6 +87,7 @@ def adopt(
     """
     source, out, said = Path(source), Path(out), description or Description()
     searching = expect is not None
+    check_budget(max_changed)
     _check_request(out, threshold, classes)
     positive = positive_class(classes, positive)
     own = palette if isinstance(palette, Palette) else load_palette(palette)
@@ -126,22 +131,21 @@ def adopt(
         source_digest=file_digest(source),
     )
 
-    levels = [example.levels for example in examples]
-    tensors = checked_tensors(levels, metadata)
+    sample = sample_of(examples)
+    tensors = checked_tensors(sample.frames, metadata)
     scores = _scores(original, core, tensors, source)
     expected = _probabilities(core, scores, source)
     progress("Wrapping and checking", 0, 1)
-    write_model(core.for_any_batch(tensors, scores), metadata, levels, expected, out, int8)
+    write_model(
+        core.for_any_batch(tensors, scores), metadata, sample, expected, out, int8, max_changed, progress
+    )
     for text in remarks(core, pipeline, proof, Model.load(out, device="cpu"), examples):
         remark(text)
     return out
 
 
 def _check_request(out: Path, threshold: float, classes: Sequence[str]) -> None:
-    if out.exists():
-        raise PaletteAuditError(f"{out} is there already. Give a new file as --out.")
-    if out.suffix != ".onnx":
-        raise PaletteAuditError(f"An adopted model is one file. Give --out as in {out / 'model.onnx'}.")
+    check_new_file(out)
     if not 0 < threshold < 1:
         raise PaletteAuditError(f"{threshold} is no threshold. Give a probability between 0 and 1.")
     if len(set(map(class_key, classes))) < len(classes):

@@ -18,7 +18,6 @@ from ...models.model import Model
 from ...models.runtime import open_session
 from ...support.errors import PaletteAuditError
 from ...support.parallel import in_order, usable_cores
-from ...thermal.palettes.tables import get_palette
 from ...thermal.recipe import Levels
 from .core import Core, Tensors
 from .edit import Wiring, copy_of, dtype_of
@@ -34,10 +33,7 @@ _DENSE_STEPS, _DEPTHWISE_STEPS = 64, 127
 def split_frames(frames: Sequence[Levels], metadata: Metadata) -> tuple[Tensors, Tensors]:
     """Inputs to calibrate on, and others to measure on. The frames take its palettes in turn."""
     recipe, count = metadata.recipe, min(_CALIBRATION_FRAMES, len(frames) // 2)
-    palettes = [
-        recipe.palette if n == recipe.palette.name else get_palette(n) for n in metadata.accepted_palettes
-    ]
-    tensors = list(map(recipe.tensor, frames[: count + _DRIFT_FRAMES], cycle(palettes)))
+    tensors = list(map(recipe.tensor, frames[: count + _DRIFT_FRAMES], cycle(metadata.accepted)))
     return tensors[:count], tensors[count:]
 
 

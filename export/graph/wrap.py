@@ -3,50 +3,25 @@
 The operators used here mean the same in every opset from 13 on, so that a graph can keep its own.
 """
 
-from dataclasses import dataclass, field
-from typing import Any
-
 import numpy as np
 import onnx
-from numpy.typing import ArrayLike, DTypeLike
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
 from ...models.convention import Convention
+from .builder import OURS, Builder
 from .core import Core
 from .edit import copy_of, declare, dtype_of, rename, replace_all
 from .head import PooledHead, pooled_head
 
-_OURS = "palette_audit/"
 _OUTPUT_SHAPES = {"probabilities": [2], "attention": [2, "h", "w"]}
-
-
-@dataclass
-class _Builder:
-    """Adds nodes to a graph. An input that is not a name becomes a constant."""
-
-    graph: onnx.GraphProto
-    nodes: list[onnx.NodeProto] = field(default_factory=list)
-
-    def __call__(self, operator: str, *inputs: Any, out: str | None = None, **options: Any) -> str:
-        name = f"{_OURS}{operator}_{len(self.nodes)}"
-        names = [x if isinstance(x, str) else self._constant(f"{name}_{n}", x) for n, x in enumerate(inputs)]
-        self.nodes.append(helper.make_node(operator, names, [out or name], name, **options))
-        return out or name
-
-    def _constant(self, name: str, values: ArrayLike) -> str:
-        self.graph.initializer.append(numpy_helper.from_array(np.asarray(values), name))
-        return name
-
-    def cast(self, value: str, dtype: DTypeLike = np.float32, out: str | None = None) -> str:
-        return self("Cast", value, out=out, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
 
 def wrap(core: Core) -> onnx.ModelProto:
     """`image` in; `probabilities` out, and `attention` where it can be exact."""
     model, batch = copy_of(core.proto), core.batch
     graph = model.graph
-    rename(graph, {name: f"{_OURS}their_{name}" for name in ("image", *_OUTPUT_SHAPES)})
-    head, add = pooled_head(model), _Builder(graph)
+    rename(graph, {name: f"{OURS}their_{name}" for name in ("image", *_OUTPUT_SHAPES)})
+    head, add = pooled_head(model), Builder(graph)
     _normalise(add, core, graph.input[0])
     add.nodes += graph.node
     _probabilities(add, core.convention, graph.output[0].name, core.width)
@@ -63,7 +38,7 @@ def wrap(core: Core) -> onnx.ModelProto:
     return model
 
 
-def _normalise(add: _Builder, core: Core, theirs: onnx.ValueInfoProto) -> None:
+def _normalise(add: Builder, core: Core, theirs: onnx.ValueInfoProto) -> None:
     convention, channels, last = core.convention, core.channels, core.convention.layout == "nhwc"
     order = ([2, 1, 0] if convention.channels == "bgr" else [0, 1, 2])[:channels]
     mean, std = (np.reshape(each, (3, 1, 1))[:channels] * 255 for each in (convention.mean, convention.std))
@@ -72,7 +47,7 @@ def _normalise(add: _Builder, core: Core, theirs: onnx.ValueInfoProto) -> None:
     add.cast(add("Transpose", pixels, perm=[0, 2, 3, 1]) if last else pixels, dtype_of(theirs), theirs.name)
 
 
-def _probabilities(add: _Builder, convention: Convention, theirs: str, width: int) -> None:
+def _probabilities(add: Builder, convention: Convention, theirs: str, width: int) -> None:
     scores = add("Reshape", add.cast(theirs), np.array([-1, width], np.int64))
     if convention.output == "logits":
         scores = add("Softmax", scores, axis=1) if width == 2 else add("Sigmoid", scores)
@@ -80,7 +55,7 @@ def _probabilities(add: _Builder, convention: Convention, theirs: str, width: in
     add("Concat", *both, out="probabilities", axis=1)
 
 
-def _attention(add: _Builder, head: PooledHead) -> None:
+def _attention(add: Builder, head: PooledHead) -> None:
     """Grad-CAM for each class, from 0 to 1. What lowers a single logit is evidence for the first class."""
     weights = head.weights if len(head.weights) == 2 else np.concatenate([-head.weights, head.weights])
     maps = add.cast(head.maps)
@@ -105,10 +80,10 @@ def _one_at_a_time(graph: onnx.GraphProto, batch: int, core: Core, outputs: dict
     graph.name = body.name
     _declare_ends(graph, "N", core, outputs)
 
-    inside = {name: f"{_OURS}batch_{name}" for name in ("image", *outputs)}
+    inside = {name: f"{OURS}batch_{name}" for name in ("image", *outputs)}
     rename(body, inside)
-    add, whole = _Builder(body, list(body.node)), len(body.node)
-    body.input[0].name = f"{_OURS}one_image"
+    add, whole = Builder(body, list(body.node)), len(body.node)
+    body.input[0].name = f"{OURS}one_image"
     declare(body.input[0], [3, *core.size])
     alone = add("Reshape", body.input[0].name, np.array([1, 3, *core.size], np.int64))
     add("Concat", *[alone] * batch, out=inside["image"], axis=0)
@@ -118,5 +93,5 @@ def _one_at_a_time(graph: onnx.GraphProto, batch: int, core: Core, outputs: dict
         declare(value, shape)
     replace_all(body.node, add.nodes)
     graph.node.append(
-        helper.make_node("Scan", ["image"], list(outputs), f"{_OURS}Scan", body=body, num_scan_inputs=1)
+        helper.make_node("Scan", ["image"], list(outputs), f"{OURS}Scan", body=body, num_scan_inputs=1)
     )

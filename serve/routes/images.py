@@ -112,7 +112,7 @@ def _pictures(examination: Examination, own: Palette) -> Pictures:
     if received is None:
         assert frame.celsius is not None
         received = paint(Scaling().levels(frame.celsius), get_palette("white_hot"))
-    levels = examination.repair.levels if examination.predictions else None
+    levels = examination.repaired
     attention = attention_of(examination)
     return Pictures(
         received=embedded(received),

@@ -9,10 +9,10 @@ from onnx import TensorProto, helper, numpy_helper
 
 from palette_audit.export.graph.core import Core
 from palette_audit.export.graph.int8 import quantised, split_frames
-from palette_audit.models.checkpoint import load_frames
 from palette_audit.models.convention import parse_input
 from palette_audit.models.model import Model
 from palette_audit.models.runtime import ort
+from palette_audit.models.sample import TrainingSample
 from palette_audit.support.errors import PaletteAuditError
 from palette_audit.thermal.palettes import PAPER_PALETTES
 from palette_audit.thermal.palettes.tables import get_palette
@@ -35,7 +35,7 @@ def models(folder):
 
 def test_the_reported_drift_is_that_of_the_two_files(folder, models):
     fp32, int8 = models
-    _, unseen = split_frames(load_frames(folder / "run"), fp32.metadata)
+    _, unseen = split_frames(TrainingSample.load(folder / "run").frames, fp32.metadata)
     before, after = (np.array([each.probability for each in model.predict(unseen)]) for model in models)
     drift = int8.metadata.drift
     assert (fp32.metadata.drift, int8.metadata.precision, int8.has_attention) == (None, "int8", True)
@@ -46,7 +46,7 @@ def test_the_reported_drift_is_that_of_the_two_files(folder, models):
 
 
 def test_calibration_covers_every_accepted_palette_and_no_frame_that_drift_is_measured_on(folder, models):
-    frames, metadata = load_frames(folder / "run"), models[0].metadata
+    frames, metadata = TrainingSample.load(folder / "run").frames, models[0].metadata
     origin = {
         metadata.recipe.tensor(levels, get_palette(name)).tobytes(): (number, name)
         for number, levels in enumerate(frames)

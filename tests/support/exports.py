@@ -13,6 +13,7 @@ import pytest
 import torch
 
 from palette_audit.export import modelfile
+from palette_audit.export.calibration import runs
 from palette_audit.thermal.phantoms import phantoms, write_labelled_set
 from palette_audit.train.settings import Settings
 from palette_audit.train.study import train
@@ -34,6 +35,7 @@ def run(name, *arguments):
     with pytest.MonkeyPatch.context() as patch, redirect_stdout(out), redirect_stderr(err):
         patch.setattr(sys, "argv", [f"{name}-palette", *map(str, arguments)])
         patch.setattr(modelfile, "_COST_FRAMES", 1)
+        patch.setattr(runs, "_MOST_VARIANTS", 48)
         with pytest.raises(SystemExit) as ended:
             import_module(f"palette_audit.cli.{name}").main()
     return subprocess.CompletedProcess(

@@ -6,7 +6,7 @@ from matplotlib import colormaps
 from PIL import Image
 from studies import rows_of, small_set, study, write_rows
 
-from palette_audit.models.checkpoint import load_frames
+from palette_audit.models.sample import TrainingSample
 from palette_audit.support.errors import PaletteAuditError
 from palette_audit.thermal.recipe import Scaling
 from palette_audit.train.study import train
@@ -104,7 +104,13 @@ def test_pictures_are_inverted_with_a_notice(tmp_path, made, rows):
     assert any("24 of 24 images are pictures (inferno)" in remark for remark in found.remarks)
     assert warnings_of(found) == []
     truth = np.array([Scaling().levels(phantom.celsius) for phantom in made], dtype=int)
-    assert max(np.abs(truth - levels).mean((1, 2)).min() for levels in load_frames(tmp_path / "run")) < 0.5
+    assert (
+        max(
+            np.abs(truth - levels).mean((1, 2)).min()
+            for levels in TrainingSample.load(tmp_path / "run").frames
+        )
+        < 0.5
+    )
 
 
 def test_pictures_have_no_degrees_for_a_fixed_range(tmp_path, made, rows):

@@ -21,7 +21,7 @@ from studies import easy_set, rows_of, study, write_rows
 from palette_audit.models.checkpoint import Checkpoint
 from palette_audit.thermal.palettes import PAPER_PALETTES
 from palette_audit.thermal.palettes.tables import get_palette
-from palette_audit.train.fitting.heads import best_strength, fit_head
+from palette_audit.train.fitting.heads import HeadFitter
 from palette_audit.train.folds import make_folds
 from palette_audit.train.tables import holm, signed_rank_p
 
@@ -144,7 +144,7 @@ def test_the_head_is_a_logistic_regression_whose_bias_stays_small():
     rng = np.random.default_rng(0)
     features = rng.normal(8, rng.uniform(1, 4, 40), (80, 40))
     truth = features[:, 0] + rng.normal(size=80) > 8
-    weights, bias = fit_head(features[None], truth, np.arange(60), 0.1)
+    weights, bias = HeadFitter(features[None], truth, np.arange(60)).fit(0.1)
     # liblinear is another solver, and it too penalises the bias.
     peer = make_pipeline(
         StandardScaler(with_mean=False), LogisticRegression(C=0.1, solver="liblinear", tol=1e-8)
@@ -166,7 +166,10 @@ def test_the_penalty_is_that_of_a_grid_search_over_the_training_subjects(signal)
         cv=[(np.setdiff1d(fold.training, held), held) for held in fold.validations],
     ).fit(features / features[fold.training].std(axis=0), truth)
     features[fold.test] = np.nan
-    assert best_strength(features[None], truth, fold) == search.best_params_["C"]
+    assert (
+        HeadFitter(features[None], truth, fold.training).best_strength(fold.validations)
+        == search.best_params_["C"]
+    )
 
 
 def test_attention_overlaps_agree_with_pytorch_grad_cam(grid):
@@ -185,7 +188,9 @@ def test_attention_overlaps_agree_with_pytorch_grad_cam(grid):
         )
         features = core.forward_features(images).mean((2, 3)).detach().numpy()
         for fold, strength in zip(folds, cell["chosen"], strict=True):
-            core.fc.weight.data[1] = torch.tensor(fit_head(features[None], truth, fold.training, strength)[0])
+            core.fc.weight.data[1] = torch.tensor(
+                HeadFitter(features[None], truth, fold.training).fit(strength)[0]
+            )
             with GradCAM(core, [core.layer4]) as cam:
                 regions[fold.test] = (
                     cam(images[fold.test], [ClassifierOutputTarget(1)] * len(fold.test)) >= 0.5

@@ -13,12 +13,17 @@ from sklearn.metrics import roc_auc_score
 from studies import easy_set, rows_of, small_set, study, train_palette
 
 from palette_audit.audit.guard.examine import Guard
+from palette_audit.audit.guard.simulation import Simulator
 from palette_audit.export.run import export_run
-from palette_audit.models.checkpoint import Checkpoint, load_frames
+from palette_audit.models.checkpoint import Checkpoint
 from palette_audit.models.model import Model
 from palette_audit.models.networks import Network
+from palette_audit.models.sample import TrainingSample
 from palette_audit.support.errors import PaletteAuditError
 from palette_audit.thermal.palettes.tables import get_palette
+from palette_audit.thermal.profile.condition import Specimen
+from palette_audit.thermal.profile.reference import Profile
+from palette_audit.thermal.profile.scene import Scene
 from palette_audit.thermal.readers import read
 from palette_audit.thermal.recipe import Recipe, Scaling
 from palette_audit.train.fitting import finetune
@@ -127,11 +132,11 @@ def test_a_mixed_and_augmented_model_trains_on_every_view(data, tmp_path, fed):
     clean = {
         recipe.tensor(levels, palette).tobytes(): palette.name
         for palette in cells_of(Settings())[0].others
-        for levels in load_frames(tmp_path)
+        for levels in TrainingSample.load(tmp_path).frames
     }
     seen = [clean.get(image, "degraded") for training, images in fed if training for image in images]
     assert len(set(seen)) == 6
-    assert seen.count("degraded") / len(seen) == pytest.approx(3 / 8, abs=0.15)
+    assert seen.count("degraded") / len(seen) == pytest.approx(1 / 2, abs=0.05)
     # Validation and tests are on clean frames. The first batch only tries the input's size.
     assert all(image in clean for training, images in fed[1:] if not training for image in images)
 
@@ -140,16 +145,25 @@ def test_a_mixed_and_augmented_model_trains_on_every_view(data, tmp_path, fed):
 @pytest.mark.parametrize("span", [None, (18, 40)])
 def test_a_degraded_copy_is_the_same_scene_with_less_detail(tmp_path, masked, span):
     scaling = Scaling(range=span, background=0 if masked else None)
-    frames = [scaling.levels(p.celsius * (p.celsius > 28 * masked)) for p in small_set(tmp_path, 3)]
-    recipe = Recipe(palette=get_palette("white_hot"), size=(24, 32))
+    scenes = [p.celsius * (p.celsius > 28 * masked) for p in small_set(tmp_path, 3)]
+    frames, recipe = (
+        list(map(scaling.levels, scenes)),
+        Recipe(palette=get_palette("white_hot"), scaling=scaling, size=(24, 32)),
+    )
+    simulator = Simulator(recipe, Profile.fit([Scene.of(each, scaling) for each in scenes], list("aabbcc")))
     with ThreadPoolExecutor(2) as threads:
-        copies, again = (degraded_copies(frames, scaling, 0, threads) for _ in range(2))
-    assert len(copies) == 3
-    for frame, copy, same in zip(frames * 3, chain(*copies), chain(*again), strict=True):
+        copies, again = (
+            degraded_copies(list(map(Specimen, frames)), simulator, 0, threads) for _ in range(2)
+        )
+    assert len(copies) == 6
+    likenesses = []
+    for frame, copy, same in zip(frames * 6, chain(*copies), chain(*again), strict=True):
         before, after = (recipe.tensor(levels).ravel().astype(int) for levels in (frame, copy))
         assert np.array_equal(copy, same)
-        assert 0 < np.abs(before - after).mean() < (15 if span else 40)
-        assert np.corrcoef(before, after)[0, 1] > 0.85
+        assert copy.size == pytest.approx(frame.size, rel=0.3)
+        likenesses.append(np.corrcoef(before, after)[0, 1])
+    assert min(likenesses) > 0.6
+    assert 0.95 < np.median(likenesses) < 1
 
 
 @pytest.mark.parametrize("frozen", [True, False])
@@ -209,7 +223,12 @@ def test_the_command_from_class_folders(data, tmp_path):
     held, used = (
         {r["subject"] for r in rows_of(tmp_path / name)} for name in ("holdout.csv", "predictions.csv")
     )
-    assert (len(held), len(used), len(held | used), len(load_frames(tmp_path))) == (6, 14, 20, 28)
+    assert (len(held), len(used), len(held | used), len(TrainingSample.load(tmp_path).frames)) == (
+        6,
+        14,
+        20,
+        28,
+    )
     assert refit_auroc(tmp_path, data) > 0.9
 
 

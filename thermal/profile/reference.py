@@ -1,118 +1,73 @@
 """The reference profile: averages and limits over the training scenes, to hold a new scene against."""
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
 
-from ..palettes.tables import get_palette
 from ..recipe import Levels, Range
+from .direction import DirectionTest
+from .fitted import Fitted
+from .greyed import GreyedTest
 from .scene import Scene
 
-Direction = Literal["forward", "reversed", "unsure"]
-
-# Palettes whose brightness rises and falls, so that a grey copy of them folds the levels.
-_FOLDING = ("rainbow", "jet", "turbo", "flir_rainbow", "flir_rainbow_hc", "arctic")
 _QUANTILES = np.linspace(0, 1, 33)
 _MOST_SCENES = 600
+"""Enough for the tests' forty features. More would only take longer."""
 _PARTS = 5
+"""The folds by subject in which the tests' errors are measured."""
+_RARE = 0.01
+"""The share of training scenes at each end that may be flawed themselves, and set no limit."""
 _FINER = 1.5
+"""A ratio of pixels: beyond it a picture was enlarged, and is not just a large frame."""
 _EVENER = 0.7
 """Of the least unevenness among the training scenes: below it, an even histogram is no accident."""
-# Log odds. Flipping a picture wrongly is the worst outcome, so it takes the most evidence.
-_TO_KEEP, _TO_FLIP = 3.0, 4.0
-# How much further from the training data a scene may be when the prior agrees with it.
-_LEEWAY = 1.35
-# In levels. A picture's are coarser than those of temperatures, so it gets this much more room.
+_FEWEST_LEVELS = 8
+"""With fewer in use, one object has pressed all the rest of the scene into them."""
+_UNMASKED = 0.1
+"""Of the least share of background among the training scenes: less than that is no mask."""
+_COOLER_CLINIC, _SAME_DEGREES = 10, 2
+"""In °C: how far a median may be from the training data's, if scaling removes that and if it does not."""
+_RARE_ROOM, _SMALL_SAMPLE = 0.2, 10
+"""A limit's room, in steps from the median to the rare value: a share, and a number over the subjects."""
 _PICTURE_SLACK = 32
-# The least room between a measure's training values and its limit, in levels, °C or percent.
-_ROOM = {
-    "grain": 40,
-    "hot_gap": 8,
-    "cold_gap": 16,
-    "hot_tail": 16,
-    "cold_tail": 16,
-    "hot_degrees": 1,
-    "cold_degrees": 3,
+"""In levels. A picture's are coarser than those of temperatures, so its hot end gets this much more room."""
+
+
+class Objection(NamedTuple):
+    reason: Literal["temperature", "scene"]
+    clause: str
+
+
+class _Extreme(NamedTuple):
+    """One of `Scene.extremes`."""
+
+    room: float
+    """The least between its training values and its limit, in levels, °C or percent."""
+    in_pictures: float
+    """How much more room a picture gets. Its cold end may be lost in the background altogether."""
+    objection: Objection
+
+
+_HOT, _COLD = (
+    Objection(
+        "temperature", f"something in it is much {side} than the rest, more so than in the training data"
+    )
+    for side in ("hotter", "colder")
+)
+_EXTREMES = {
+    "grain": _Extreme(40, 0, Objection("scene", "it is mostly noise, or its pixels are out of order")),
+    "hot_gap": _Extreme(8, _PICTURE_SLACK, _HOT),
+    "cold_gap": _Extreme(16, np.inf, _COLD),
+    "hot_tail": _Extreme(16, _PICTURE_SLACK, _HOT),
+    "cold_tail": _Extreme(16, np.inf, _COLD),
+    "hot_degrees": _Extreme(1, 0, _HOT),
+    "cold_degrees": _Extreme(3, np.inf, _COLD),
 }
 
 
-class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class DirectionTest(_Frozen):
-    """Tells a scene from its reverse by where it is warm."""
-
-    mean: tuple[float, ...]
-    precision: tuple[tuple[float, ...], ...]
-    odds: float
-    """Turns the discriminant into log odds, by how it spread out of fold."""
-    furthest: float
-    """The Mahalanobis distance beyond which a scene is unlike the training data."""
-    wrong: float = 0.0
-    """The share of training scenes that it would have turned the wrong way, out of fold."""
-    unsure: float = 0.0
-
-    @classmethod
-    def fit(cls, patterns: NDArray, parts: NDArray[np.intp]) -> Self:
-        scores, distances = np.zeros(len(parts)), np.zeros((len(parts), 2))
-        for part in np.unique(parts):
-            rest, held = patterns[parts != part], parts == part
-            scores[held], distances[held] = _measure(patterns[held], rest.mean(axis=0), _precision(rest))
-        odds = 2 * max(scores.mean(), 0) / max(scores.var(), (0.1 * scores.mean()) ** 2, 1e-9)
-        furthest = float(np.quantile(distances[:, 0], 0.98))
-        as_is = [_direction(odds * s, 0, d, furthest) for s, d in zip(scores, distances, strict=True)]
-        return cls(
-            mean=patterns.mean(axis=0).round(5).tolist(),
-            precision=_precision(patterns).round(5).tolist(),
-            odds=odds,
-            furthest=furthest,
-            wrong=as_is.count("reversed") / len(as_is),
-            unsure=as_is.count("unsure") / len(as_is),
-        )
-
-    @property
-    def decisive(self) -> bool:
-        """Whether these scenes can decide the direction at all."""
-        return self.wrong <= 0.01 and self.unsure <= 0.25
-
-    def of(self, scene: Scene, prior: float) -> Direction:
-        """`prior` is the log odds of `forward` from all that is known but the scene."""
-        if not self.decisive:
-            return "unsure"
-        (score,), (distances,) = _measure(scene.pattern[None], np.array(self.mean), np.array(self.precision))
-        return _direction(self.odds * score, prior, distances, self.furthest)
-
-
-class GreyedTest(_Frozen):
-    """Tells a grey thermogram from a colour one that was turned grey."""
-
-    weights: tuple[tuple[float, ...], ...]
-    """A linear score, constant last, for: the scene, its reverse, and each folding palette's grey."""
-    limit: float
-    caught: float
-    """The share of greyed training scenes that it caught, out of fold."""
-
-    @classmethod
-    def fit(cls, scenes: Sequence[Scene], parts: NDArray[np.intp]) -> Self:
-        greys = [get_palette(name).colours @ [0.299, 0.587, 0.114] for name in _FOLDING]
-        kinds = np.array([[k.texture for k in (s, s.reversed(), *map(s.mapped, greys))] for s in scenes])
-        margins = np.zeros(kinds.shape[:2])
-        for part in np.unique(parts):
-            margins[parts == part] = _greyness(kinds[parts == part], _discriminants(kinds[parts != part]))
-        limit = max(3.0, float(np.quantile(margins[:, :2], 0.995)))
-        caught = float((margins[:, 2:] > limit).mean())
-        return cls(weights=_discriminants(kinds).round(5).tolist(), limit=limit, caught=caught)
-
-    def fires(self, scene: Scene) -> bool:
-        return bool(_greyness(scene.texture, np.array(self.weights)) > self.limit)
-
-
-class Profile(_Frozen):
+class Profile(Fitted):
     """What the training scenes have in common. It holds no one's picture."""
 
     direction: DirectionTest
@@ -138,49 +93,44 @@ class Profile(_Frozen):
         extremes = [scene.extremes() for scene in scenes]
         limits = {}
         for name in sorted(set.intersection(*map(set, extremes))):
-            usual, high = np.quantile([found[name] for found in extremes], [0.5, 0.99])
+            usual, high = np.quantile([found[name] for found in extremes], [0.5, 1 - _RARE])
             # A small sample has not seen its rare cases yet.
-            room = max(_ROOM[name], 0.2 * (high - usual)) + (high - usual) * 10 / len(set(subjects))
+            room = max(_EXTREMES[name].room, _RARE_ROOM * (high - usual))
+            room += (high - usual) * _SMALL_SAMPLE / len(set(subjects))
             limits[name] = round(float(high + room), 1)
         medians = [median for scene in scenes if (median := scene.median_celsius) is not None]
-        low, high = np.quantile(medians or [0], [0.01, 0.99]).round()
-        pixels = np.quantile([scene.levels.size for scene in scenes], [0.5, 0.99])
+        low, high = np.quantile(medians or [0], [_RARE, 1 - _RARE]).round()
+        pixels = np.quantile([scene.levels.size for scene in scenes], [0.5, 1 - _RARE])
         return cls(
             direction=DirectionTest.fit(np.array([scene.pattern for scene in sample]), parts),
             greyed=GreyedTest.fit(sample, parts),
             limits=limits,
             median_celsius=(low, high) if medians else None,
             tone=np.mean([scene.quantiles(_QUANTILES) for scene in sample], axis=0).round(1).tolist(),
-            least_unevenness=round(float(np.quantile([scene.unevenness for scene in scenes], 0.005)), 3),
-            least_extent=round(float(np.quantile([scene.extent for scene in sample], 0.01)), 2),
-            least_background=round(float(np.quantile([s.background_share for s in scenes], 0.01)), 3),
+            least_unevenness=round(float(np.quantile([scene.unevenness for scene in scenes], _RARE / 2)), 3),
+            least_extent=round(float(np.quantile([scene.extent for scene in sample], _RARE)), 2),
+            least_background=round(float(np.quantile([s.background_share for s in scenes], _RARE)), 3),
             usual_pixels=round(pixels[0]),
             most_pixels=round(pixels[1]),
         )
 
-    def objection(self, scene: Scene, fixed_range: bool, picture: bool = False) -> str | None:
-        """Why the scene is unlike the training data, as a clause; None if it is not."""
-        if np.count_nonzero(scene.shares) < 8:
-            return "it shows next to no detail, or one object far hotter or colder than all the rest"
-        if scene.background_share < self.least_background / 10:
-            return "its background is not masked, as that of the training data is"
+    def objection(self, scene: Scene, fixed_range: bool, picture: bool = False) -> Objection | None:
+        """Why the scene is unlike the training data, or None if it is not."""
+        if np.count_nonzero(scene.shares) < _FEWEST_LEVELS:
+            clause = "it shows next to no detail, or one object far hotter or colder than all the rest"
+            return Objection("temperature", clause)
+        if scene.background_share < _UNMASKED * self.least_background:
+            return Objection("scene", "its background is not masked, as that of the training data is")
         if self.median_celsius and (median := scene.median_celsius) is not None:
-            # Per-image scaling removes a cooler room. Only another unit or another kind of subject matters.
-            low, high = self.median_celsius
-            room = 2 if fixed_range else 10
+            (low, high), room = self.median_celsius, _SAME_DEGREES if fixed_range else _COOLER_CLINIC
             if not low - room <= median <= high + room:
-                return (
+                clause = (
                     f"its median is {median:.1f} °C, and the training data's lay from {low:g} to {high:g} °C"
                 )
+                return Objection("temperature", clause)
         for name, value in scene.extremes().items():
-            if picture and name.startswith("cold"):
-                continue  # Its cold end may be lost in the background.
-            slack = _PICTURE_SLACK if picture and name in ("hot_gap", "hot_tail") else 0
-            if value > self.limits.get(name, np.inf) + slack:
-                if name == "grain":
-                    return "it is mostly noise, or its pixels are out of order"
-                side = "hotter" if name.startswith("hot") else "colder"
-                return f"something in it is much {side} than the rest, more so than in the training data"
+            if value > self.limits.get(name, np.inf) + (_EXTREMES[name].in_pictures if picture else 0):
+                return _EXTREMES[name].objection
         return None
 
     def is_equalised(self, scene: Scene) -> bool:
@@ -205,40 +155,3 @@ class Profile(_Frozen):
         ranks = scene.shares.cumsum() - scene.shares / 2
         present = ranks[scene.shares > 0]
         return scene.mapped(np.interp((ranks - present[0]) / np.ptp(present), _QUANTILES, self.tone))
-
-
-def _precision(samples: NDArray) -> NDArray:
-    """The inverse covariance, shrunk toward a sphere, the more so the fewer the samples."""
-    centred = samples - samples.mean(axis=0)
-    covariance = centred.T @ centred / len(samples)
-    size = len(covariance)
-    shrink = min(1.0, 0.05 + size / len(samples) / 2)
-    sphere = (np.trace(covariance) / size + 1e-3) * np.eye(size)
-    return np.linalg.inv((1 - shrink) * covariance + shrink * sphere)
-
-
-def _measure(patterns: NDArray, mean: NDArray, precision: NDArray) -> tuple[NDArray, NDArray]:
-    """Each pattern's discriminant, and its distance from the mean as it is and reversed."""
-    offsets = np.stack([patterns - mean, -patterns - mean], axis=1)
-    return patterns @ precision @ mean, np.sqrt(((offsets @ precision) * offsets).sum(axis=2))
-
-
-def _direction(evidence: float, prior: float, distances: NDArray, furthest: float) -> Direction:
-    """Unless the prior agrees, a scene is turned over only if it is then well within the training data."""
-    if evidence + prior >= _TO_KEEP and distances[0] <= furthest * (_LEEWAY if prior >= 0 else 1):
-        return "forward"
-    if evidence + prior <= -_TO_FLIP and distances[1] <= furthest * (_LEEWAY if prior < 0 else 1):
-        return "reversed"
-    return "unsure"
-
-
-def _discriminants(kinds: NDArray) -> NDArray:
-    """Linear discriminant analysis of `[scenes, kinds, features]`."""
-    means = kinds.mean(axis=0)
-    weights = means @ _precision((kinds - means).reshape(-1, kinds.shape[2]))
-    return np.column_stack([weights, -(weights * means).sum(axis=1) / 2])
-
-
-def _greyness(textures: NDArray, weights: NDArray) -> NDArray:
-    scores = textures @ weights[:, :-1].T + weights[:, -1]
-    return scores[..., 2:].max(axis=-1) - scores[..., :2].max(axis=-1)

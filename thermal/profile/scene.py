@@ -9,11 +9,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..masks import bounds, histogram, shrunk, window
+from ..palettes.tables import Palette
 from ..recipe import Levels, Range, Scaling
 
+# A stored profile was fitted to the features that these numbers give, so none of them may change.
+_SAMPLED_SIDE = 160
+"""In pixels: a larger frame is thinned out to about this, which is all the detail that the features use."""
 _SIDE = 48
+"""In pixels: the side of the thumbnail."""
 _RINGS = 6
+"""The bands from the subject's edge to its middle."""
 _GRID = 4
+"""The cells a side of the coarse map of warmth."""
+_NEIGHBOURHOODS = (3, 7, 15)
+"""In pixels of the thumbnail: the widths at which a spot is held against what surrounds it."""
+_RIM_RADII = (1, 3, 6)
+"""In pixels of the thumbnail: half the widths of the bright and dark rims that folding makes."""
+_TONE_BINS = 16
+"""The parts of the histogram."""
+_TAIL = 0.1
+"""The share of the subject at each end that a foreign object may take up."""
+_LUMA = np.array([0.299, 0.587, 0.114])
+"""ITU-R BT.601, by which Pillow and OpenCV turn a picture grey."""
 _EQUALISED = 0.05
 """In shares of the subject: the unevenness that JPEG and resampling leave in an equalised picture."""
 
@@ -35,6 +52,10 @@ class Scene:
 
     def reversed(self) -> "Scene":
         return self.mapped(np.arange(255, -1, -1))
+
+    def greyed(self, palette: Palette) -> "Scene":
+        """As its picture in `palette` would be read, once that was turned grey."""
+        return self.mapped(palette.colours @ _LUMA)
 
     def mapped(self, table: NDArray[np.number]) -> "Scene":
         """With each level replaced by its entry in `table`, and spread out again."""
@@ -80,7 +101,7 @@ class Scene:
 
     def extremes(self) -> dict[str, float]:
         """Measures that noise or a foreign object, hot or cold, drives up. Those in °C need the span."""
-        low, median, high = (int(level) for level in self.quantiles([0.1, 0.5, 0.9]))
+        low, median, high = (int(level) for level in self.quantiles([_TAIL, 0.5, 1 - _TAIL]))
         used = np.flatnonzero(self.shares)
         gaps, above = np.diff(used), used[1:] > median
         found = {
@@ -103,7 +124,7 @@ class Scene:
 
     @cached_property
     def _sampled(self) -> Levels:
-        step = max(1, max(self.levels.shape) // 160)
+        step = max(1, max(self.levels.shape) // _SAMPLED_SIDE)
         return np.ascontiguousarray(self.levels[::step, ::step])
 
     @property
@@ -148,7 +169,7 @@ class Scene:
         grid = cv2.resize(scores, (_GRID, _GRID), interpolation=cv2.INTER_AREA)
         # Against its own neighbourhood a rim is cool and a crease is warm, however the whole is tilted.
         weight, local = inside.astype(np.float32), []
-        for width in (3, 7, 15):
+        for width in _NEIGHBOURHOODS:
             around = cv2.blur(scores, (width, width))[inside] / cv2.blur(weight, (width, width))[inside]
             detail = scores[inside] - around
             local.append(by_ring(2 * np.tanh(detail / (detail.std() + 1e-6)))[[0, 1, -2]])
@@ -162,6 +183,6 @@ class Scene:
         rims = [
             np.log(cv2.morphologyEx(scores, kind, window(radius))[inside].mean() + 0.01)
             for kind in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT)
-            for radius in (1, 3, 6)
+            for radius in _RIM_RADII
         ]
-        return np.concatenate([self.pattern, rims, np.sqrt(self.shares.reshape(16, 16).sum(axis=1))])
+        return np.concatenate([self.pattern, rims, np.sqrt(self.shares.reshape(_TONE_BINS, -1).sum(axis=1))])

@@ -27,6 +27,9 @@ from .job import ATTENTION, CHOSEN, DEVICE, POSITIVE, Execution, Job
 OnEpoch = Callable[[float], None]
 """Told what share of one fit is likely done."""
 
+_PAIRING = 1.0
+"""The weight, beside the cross-entropy, of the distance between the logits of a frame and of its copy."""
+
 # A fit draws on torch's global random numbers, so two in one worker would depend on their timing.
 _one_fit = threading.Lock()
 
@@ -96,8 +99,9 @@ class _Trainer:
         torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = True, False
         self.network = job.network(cell.arch).to(self.device, memory_format=torch.channels_last)  # type: ignore
         self.images = torch.stack(
-            [self.on_device(job.frames.tensors(v, self.size, indices)) for v in cell.views]
+            [self.on_device(job.frames.tensors(v, self.size, indices)) for v in (*cell.views, *cell.copies)]
         )
+        self.views, self.copies = len(cell.views), len(cell.copies)
         self.truth = torch.tensor(job.frames.truth[indices], dtype=torch.long, device=self.device)
         self.optimiser = torch.optim.Adam(self.network.parameters(), job.settings.learning_rate, fused=True)
         self.random = torch.Generator().manual_seed(job.settings.seed)
@@ -113,15 +117,20 @@ class _Trainer:
         return (batch.contiguous(memory_format=torch.channels_last) for batch in images.split(size))
 
     def epoch(self) -> None:
-        """Each frame once, in one of its views."""
+        """Each frame once, in one of its views. Under `--augment` one of its degraded copies goes with it."""
         self.network.train()
         order = torch.randperm(len(self.truth), generator=self.random)
-        views = torch.randint(len(self.images), order.shape, generator=self.random)
+        shown = [torch.randint(self.views, order.shape, generator=self.random)]
+        if self.copies:
+            shown.append(self.views + torch.randint(self.copies, order.shape, generator=self.random))
         # Batches of even size: a last one of a frame or two would wreck the batch statistics.
         for batch in order.tensor_split(-(-len(order) // self.job.settings.batch_size)):
-            images = self.images[views[batch], batch].contiguous(memory_format=torch.channels_last)
+            images = torch.cat([self.images[views[batch], batch] for views in shown])
             with torch.autocast(self.device.type, self.half, enabled=self.half is not None):
-                loss = nn.functional.cross_entropy(self.network(images), self.truth[batch])
+                logits = self.network(images.contiguous(memory_format=torch.channels_last))
+                loss = nn.functional.cross_entropy(logits, self.truth[batch].repeat(len(shown)))
+                if self.copies:
+                    loss = loss + _PAIRING * nn.functional.smooth_l1_loss(*logits.float().chunk(2))
             self.optimiser.zero_grad()
             self.scaler.scale(loss).backward()
             self.scaler.step(self.optimiser)
@@ -156,7 +165,7 @@ def _half_precision(device: torch.device) -> torch.dtype | None:
 def _fit_fold(job: Job, on_epoch: OnEpoch | None, task: tuple[Cell, int]) -> Arrays:
     cell, fold, settings = task[0], job.folds[task[1]], job.settings
     trainer = _Trainer(job, cell, fold.fit)
-    views = [view for view in cell.views if not view.copy]
+    views = cell.views
     validation = torch.cat(
         [trainer.on_device(job.frames.tensors(v, trainer.size, fold.validation)) for v in views]
     )

@@ -12,7 +12,7 @@ from ...models.networks import Network
 from ..run import Arrays
 from ..settings import Cell
 from .features import Features, chunks
-from .heads import best_strength, fit_head
+from .heads import HeadFitter
 from .job import ATTENTION, CHOSEN, DEVICE, POSITIVE, Execution, Job
 
 
@@ -23,17 +23,21 @@ def fit_frozen(
     arch, truth = cells[0].arch, job.frames.truth
     network, size, stored = job.network(arch).eval(), job.size(arch), Features(job, arch)
     pooled = network.has_pooled_head(size)
-    views = list(dict.fromkeys(view for cell in cells for view in (*cell.views, *cell.tested_on)))
+    views = list(
+        dict.fromkeys(view for cell in cells for view in (*cell.views, *cell.copies, *cell.tested_on))
+    )
     stored.compute(network, views, {cell.own for cell in cells if pooled}, execution)
     features = {view: stored.of(view) for view in views}
 
     for done, cell in enumerate(cells):
         execution.progress("heads", done, len(cells))
         stack, device = np.stack([features[view] for view in cell.views]), stored.device(cell.own)
+        copies = np.stack([features[view] for view in cell.copies]) if cell.copies else None
         by_fold, weights_of = [], {}
         for fold in job.folds:
-            strength = best_strength(stack, truth, fold)
-            weights, bias = fit_head(stack, truth, fold.training, strength)
+            fitter = HeadFitter(stack, truth, fold.training, copies)
+            strength = fitter.best_strength(fold.validations)
+            weights, bias = fitter.fit(strength)
             weights_of |= dict.fromkeys(fold.test.tolist(), weights)
             arrays = {view.key: expit(features[view][fold.test] @ weights + bias) for view in cell.tested_on}
             arrays |= {CHOSEN: np.array([strength]), DEVICE: np.array([device])}
@@ -48,7 +52,7 @@ def fit_frozen(
                 [weighted_maps(maps[None], weights_of[n]) for n, maps in enumerate(stored.maps(cell.own))]
             )
         median = float(np.exp(np.median(np.log(results[CHOSEN]))))
-        _set_head(network, *fit_head(stack, truth, job.frames.everyone, median))
+        _set_head(network, *HeadFitter(stack, truth, job.frames.everyone, copies).fit(median))
         yield cell, results, network
 
 

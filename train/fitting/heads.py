@@ -1,63 +1,98 @@
-"""The linear head of a frozen network. Features come as `[views, frames, features]`."""
+"""The linear head of a frozen network."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import ThreadpoolController
 
-from ..folds import Fold, Indices
+from ...export.calibration.linear import principal_axes, spread_of
+from ..folds import Indices
 
 _PRIORS = (2, 6, 20, 60, 200)
 """The logit's prior variance: scikit-learn's C times the number of features. Each fold chooses one."""
+_INVARIANCE = 3.0
+"""A direction in which cameras move the features by a variance v is shrunk by the root of 1 + this × v."""
+_DIRECTIONS = 512
+"""Those that are shrunk. Cameras hardly move the features in any other."""
+_REGAIN = 3.0
+"""About the factor by which that shrinks the features. Giving it back lets the same priors serve."""
 
 # One thread is faster at this size, and gives the same result on any number of cores.
 _on_one_thread = ThreadpoolController().wrap(limits=1)
 
 
-@_on_one_thread
-def best_strength(stack: NDArray, truth: NDArray[np.bool_], fold: Fold) -> float:
-    """Each of the fold's validation sets has a say: one alone is too small to choose well."""
-    rows, frames = _rows(stack, fold.training)[0], np.tile(fold.training, len(stack))
-    strengths = [prior / stack.shape[2] for prior in _PRIORS]
-    if len(rows) < rows.shape[1]:
-        # The fit depends only on the rows' inner products, which fewer columns can hold.
-        products = rows.astype(float) @ rows.T.astype(float)
-        rows = np.linalg.cholesky(products + 1e-4 * np.eye(len(rows))).astype(np.float32)
-    answers, losses = truth[frames], np.zeros(len(strengths))
-    for validation in fold.validations:
-        held = np.isin(frames, validation)
-        logits = np.array(list(_fits(rows[~held], answers[~held], len(stack), strengths))) @ rows[held].T
-        losses += np.logaddexp(0, np.where(answers[held], -logits, logits)).sum(axis=1)
-    return strengths[int(losses.argmin())]
+@dataclass(frozen=True, eq=False)
+class HeadFitter:
+    """Fits a head to some of the frames, and reads nothing of the others."""
 
+    stack: NDArray
+    """The features, `[views, frames, features]`."""
+    truth: NDArray[np.bool_]
+    indices: Indices
+    copies: NDArray | None = None
+    """Those of degraded copies of the first view, to which the head is made invariant."""
 
-@_on_one_thread
-def fit_head(
-    stack: NDArray, truth: NDArray[np.bool_], indices: Indices, strength: float
-) -> tuple[NDArray[np.float64], float]:
-    """Logistic regression, as weights and a bias for the raw features."""
-    rows, spread = _rows(stack, indices)
-    (fitted,) = _fits(rows, np.tile(truth[indices], len(stack)), len(stack), [strength])
-    return fitted[:-1] / spread, float(fitted[-1])
+    @_on_one_thread
+    def best_strength(self, validations: Sequence[Indices]) -> float:
+        """Each of the validation sets has a say: one alone is too small to choose well."""
+        rows, frames = self._rows, np.tile(self.indices, len(self.stack))
+        strengths = [prior / self.stack.shape[2] for prior in _PRIORS]
+        if len(rows) < rows.shape[1]:
+            # The fit depends only on the rows' inner products, which fewer columns can hold.
+            products = rows.astype(float) @ rows.T.astype(float)
+            rows = np.linalg.cholesky(products + 1e-4 * np.eye(len(rows))).astype(np.float32)
+        answers, losses = self.truth[frames], np.zeros(len(strengths))
+        for validation in validations:
+            held = np.isin(frames, validation)
+            logits = np.array(list(self._fits(rows[~held], answers[~held], strengths))) @ rows[held].T
+            losses += np.logaddexp(0, np.where(answers[held], -logits, logits)).sum(axis=1)
+        return strengths[int(losses.argmin())]
 
+    @_on_one_thread
+    def fit(self, strength: float) -> tuple[NDArray[np.float64], float]:
+        """Logistic regression, as weights and a bias for the raw features."""
+        (fitted,) = self._fits(self._rows, np.tile(self.truth[self.indices], len(self.stack)), [strength])
+        return self._invariant(fitted[:-1]) / self._spread, float(fitted[-1])
 
-def _rows(stack: NDArray, indices: Indices) -> tuple[NDArray, NDArray]:
-    """Every view's features at unit spread, with a 1 for the bias; and the spread that they had.
+    @cached_property
+    def _features(self) -> NDArray:
+        return np.concatenate(self.stack[:, self.indices])
 
-    The features are not centred, and the bias is penalised like a weight. Grad-CAM leaves the bias out, so a
-    large one would sink the whole map below zero even where the model is sure of the positive class.
-    """
-    rows = np.concatenate(stack[:, indices])
-    spread = rows.std(axis=0)
-    # A feature that is all but silent here may not be elsewhere, and must not be blown up.
-    spread = np.maximum(spread, 0.1 * spread.mean()) + np.float32(1e-12)
-    return np.pad(rows / spread, [(0, 0), (0, 1)], constant_values=1), spread
+    @cached_property
+    def _spread(self) -> NDArray:
+        return spread_of(self._features)
 
+    @cached_property
+    def _rows(self) -> NDArray:
+        """Every view's features at unit spread, with a 1 for the bias.
 
-def _fits(rows: NDArray, answers: NDArray, views: int, strengths: Sequence[float]) -> Iterator[NDArray]:
-    regression = LogisticRegression(fit_intercept=False, max_iter=2000, warm_start=True)
-    for strength in strengths:
-        # More views of the same frames are no more evidence.
-        yield np.array(regression.set_params(C=strength / views).fit(rows, answers).coef_, dtype=float)[0]
+        The features are not centred, and the bias is penalised like a weight. Grad-CAM leaves the bias out,
+        so a large one would sink the whole map below zero even where the model is sure of the positive class.
+        """
+        return np.pad(self._invariant(self._features / self._spread), [(0, 0), (0, 1)], constant_values=1)
+
+    @cached_property
+    def _moves(self) -> tuple[NDArray, NDArray]:
+        """The directions in which cameras move the features, and the share of each that is taken out."""
+        assert self.copies is not None
+        moves = np.concatenate(self.copies[:, self.indices] - self.stack[0, self.indices]) / self._spread
+        axes, variances = principal_axes(moves, _DIRECTIONS)
+        return axes, (1 - (1 + _INVARIANCE * variances) ** -0.5).astype(np.float32)
+
+    def _invariant(self, rows: NDArray) -> NDArray:
+        """The map is symmetric, so it also takes a head's weights back to the features as they were."""
+        if self.copies is None:
+            return rows
+        axes, shares = self._moves
+        return _REGAIN * (rows - (rows @ axes * shares) @ axes.T)
+
+    def _fits(self, rows: NDArray, answers: NDArray, strengths: Sequence[float]) -> Iterator[NDArray]:
+        regression = LogisticRegression(fit_intercept=False, max_iter=2000, warm_start=True)
+        for strength in strengths:
+            # More views of the same frames are no more evidence.
+            fitted = regression.set_params(C=strength / len(self.stack)).fit(rows, answers)
+            yield np.array(fitted.coef_, dtype=float)[0]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ...models.networks import Network, build, native_size
 from ...models.runtime import Device
-from ...support.parallel import Progress
+from ...support.parallel import Progress, staged
 from ...thermal.recipe import Levels, Recipe, Scaling
 from ..folds import Fold, Indices
 from ..run import Arrays, Run
@@ -83,5 +83,4 @@ class Execution:
     progress: Progress
 
     def on(self, topic: str) -> "Execution":
-        """With `topic` before the name of each stage."""
-        return Execution(self.cluster, lambda stage, *counts: self.progress(f"{topic}, {stage}", *counts))
+        return Execution(self.cluster, staged(self.progress, topic))

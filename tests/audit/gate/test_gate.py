@@ -27,7 +27,7 @@ from palette_audit.models.model import DEMO_MODEL, Model
 from palette_audit.thermal.palettes.tables import get_palette
 from palette_audit.thermal.phantoms import write_labelled_set
 from palette_audit.thermal.readers import read
-from palette_audit.thermal.recipe import paint
+from palette_audit.thermal.recipe import Scaling, paint
 
 EXAMPLES = Path(__file__).parents[3] / "docs/examples"
 TRAINING, HELD_OUT = plain_phantoms(80, seed=3), plain_phantoms(20, seed=4)
@@ -251,15 +251,16 @@ def test_max_auroc_drop_stops_a_single_palette_model_and_passes_a_mixed_one(made
     assert "rainbow png: flagged" not in done.checks
 
 
+SOMEONE_ELSE = Scaling().levels(HELD_OUT[-1].celsius)
+
+
 @pytest.mark.parametrize(
     ("fault", "check"),
     [
         (lambda found: replace(found, reasons=()) if found.levels is not None else found, "flagged"),
         (lambda found: replace(found, levels=None, reasons=("no_palette",)), "withheld"),
         (
-            lambda found: replace(
-                found, levels=np.zeros((9, 9), np.uint8), coarser=None, reasons=("palette",)
-            ),
+            lambda found: replace(found, levels=SOMEONE_ELSE, reasons=("palette",)),
             "AUROC drop after repair",
         ),
     ],

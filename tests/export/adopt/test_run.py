@@ -105,7 +105,9 @@ def outputs(done, images=IMAGES):
     assert done.returncode == 0, done.stderr
     path = done.stdout.strip()
     onnx.checker.check_model(path, full_check=True)
-    return ort.InferenceSession(path, providers=["CPUExecutionProvider"]).run(None, {"image": images})
+    session = ort.InferenceSession(path, providers=["CPUExecutionProvider"])
+    names = [each.name for each in session.get_outputs() if each.name in ("probabilities", "attention")]
+    return session.run(names, {"image": images})
 
 
 def assert_same(probabilities, expected):

@@ -1,0 +1,103 @@
+"""The judge runs the network, and decides whether its answer would hold on a clean frame."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ...models.calibration import Assessment, Calibration
+from ...models.model import Model, Prediction
+from ...thermal.profile.condition import Measured, Specimen
+from ...thermal.recipe import Levels
+from .reasons import Reason
+from .repairer import Repair
+
+_CLEARLY_BETTER = 1.15
+"""A ratio of unfamiliarity. Scenes that look alike either way up must not be turned for less."""
+_REASON_OF_SEVERITY: dict[str, Reason] = {
+    "coarseness": "resolution",
+    "graininess": "noise",
+    "softness": "blur",
+    "misfit": "compression",
+    "hidden": "overlay",
+    "narrowed": "span",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    """What the network made of a repaired image, and whether we vouch for it."""
+
+    reasons: tuple[Reason, ...]
+    """All of them, those of the repair included."""
+    levels: Levels | None = None
+    """What the network was given. None, like `prediction`, where the answer is withheld."""
+    prediction: Prediction | None = None
+    """After the correction for its condition."""
+    turns: int = 0
+    """The quarter turns anticlockwise that set it upright."""
+    assessment: Assessment = field(default_factory=Assessment)
+    uncalibrated: bool = False
+    """Whether its condition is past all that was calibrated."""
+    measured: Measured | None = None
+    bare: Prediction | None = None
+    """The network's own output, also where the answer is withheld."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Look:
+    """One run of the network, on a specimen that was given `turns`."""
+
+    turns: int
+    measured: Measured
+    prediction: Prediction
+
+
+def judge(model: Model, repair: Repair) -> Judgement:
+    """A clean frame costs one run of the network. One that seems to be another scene costs up to four."""
+    if repair.levels is None:
+        return Judgement(repair.reasons)
+    if not (calibration := model.metadata.calibration):
+        prediction = _predict(model, repair.for_network)
+        return Judgement(repair.reasons, repair.for_network, prediction, bare=prediction)
+    look = _upright(model, calibration, repair.specimen(model.metadata.recipe.scaling))
+    if not look:
+        return Judgement(("scene",))
+    measured, bare = look.measured, look.prediction
+    assert bare.features is not None
+    assessment = calibration.assess(measured, bare.logit, bare.features)
+    beyond: list[Reason] = [_REASON_OF_SEVERITY[name] for name in calibration.beyond(measured)]
+    prediction = bare.shifted(assessment.shift)
+    turned: list[Reason] = ["orientation"] if look.turns else []
+    found: list[Reason] = [*repair.reasons, *turned, *beyond, *assessment.differences]
+    reasons: tuple[Reason, ...] = tuple(dict.fromkeys(found))
+    judgement = Judgement(reasons, None, None, look.turns, assessment, bool(beyond), measured, bare)
+    if beyond or abs(prediction.logit - model.metadata.threshold_logit) < assessment.margin:
+        return replace(judgement, reasons=("uncertain", *reasons))
+    # Nearly every picture that needs repair is a JPEG too, so that is said only of one that needs none.
+    told: tuple[Reason, ...] = tuple(reason for reason in reasons if reason != "compression") or reasons
+    return replace(judgement, reasons=told, levels=measured.levels, prediction=prediction)
+
+
+def _upright(model: Model, calibration: Calibration, specimen: Specimen) -> _Look | None:
+    """The way up in which it shows the model's kind of scene, if there is one."""
+    rows, columns = specimen.levels.shape
+    low, high = calibration.aspects
+    looks = []
+    for turns in range(4):
+        if low <= np.log(columns / rows if turns % 2 else rows / columns) <= high:
+            measured = calibration.resolution.measure(
+                specimen.turned(turns), model.metadata.recipe.scaling.masked
+            )
+            looks.append(_Look(turns, measured, _predict(model, measured.levels)))
+            if not turns and looks[0].prediction.unfamiliar <= 1:
+                return looks[0]
+    best = min(looks, key=lambda look: look.prediction.unfamiliar, default=None)
+    if not best or best.prediction.unfamiliar > 1:
+        return None
+    as_it_is = np.inf if looks[0].turns else looks[0].prediction.unfamiliar
+    return best if as_it_is >= _CLEARLY_BETTER * best.prediction.unfamiliar else None
+
+
+def _predict(model: Model, levels: Levels) -> Prediction:
+    recipe = model.metadata.recipe
+    return model.predict([recipe.tensor(levels)])[0].over(recipe, levels.shape)

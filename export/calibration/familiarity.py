@@ -1,0 +1,71 @@
+"""The test behind `unfamiliar`: how far a scene's features are from those of the training scenes.
+
+Distance from a Gaussian finds other scenes. It misses a frame that is merely turned or cut, since that is
+made of familiar parts, so each such fault also gets a direction of its own to be measured along.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from .linear import Indices, Matrix, folds, principal_axes, spread_of
+
+_RANK = 96
+"""The directions in which training scenes may vary freely. The rest share one small variance."""
+_CLEAN, _DEGRADED = 0.995, 0.985
+"""The shares of clean and of degraded frames of unseen subjects that the distance's limit lets through."""
+_ROOM = 1.05
+"""A ratio. The limit is measured with a quarter of the subjects left out, and new ones vary a little more."""
+_UPRIGHT = 0.999
+"""The share of sound frames that the limit along each fault's direction lets through."""
+
+
+@dataclass(frozen=True, eq=False)
+class Familiarity:
+    mean: Matrix
+    spread: Matrix
+    discounts: Matrix
+    """`[features, rank]`: what is taken off a squared distance, along the directions of usual variation."""
+    contrasts: Matrix
+    """`[features, faults]`: 0 at the training scenes, and 1 at the limit."""
+    limit: float = 1.0
+
+    @classmethod
+    def fit(
+        cls, sound: Matrix, clean: Indices, subjects: Indices, faulty: Matrix, of_subjects: Indices
+    ) -> Self:
+        """`sound` are features of clean and degraded frames, and `clean` says which rows are clean.
+
+        `faulty` is `[frames, faults, features]`. Every limit comes from subjects that were left out.
+        """
+        scores = np.zeros((len(sound), 1 + faulty.shape[1]))
+        for held in folds(subjects):
+            others = ~np.isin(of_subjects, subjects[held])
+            scores[held] = cls._unlimited(sound[~held], faulty[others] if others.any() else faulty).of(
+                sound[held]
+            )
+        distance = max(np.quantile(scores[clean, 0], _CLEAN), np.quantile(scores[:, 0], _DEGRADED))
+        # Halfway to the fault, unless sound frames reach further: then these scenes cannot show that fault.
+        along = np.maximum(np.quantile(scores[:, 1:], _UPRIGHT, axis=0), 0.5)
+        whole = cls._unlimited(sound, faulty)
+        return replace(whole, contrasts=whole.contrasts / along, limit=_ROOM * float(distance))
+
+    @classmethod
+    def _unlimited(cls, sound: Matrix, faulty: Matrix) -> Self:
+        """Its distance is in the small variance's units, and each contrast is 1 at the fault's mean."""
+        mean, spread = sound.mean(axis=0), spread_of(sound)
+        scores = (sound - mean) / spread
+        axes, variances = principal_axes(scores, min(_RANK, min(scores.shape) // 4))
+        rest = max((scores.var(axis=0).sum() - variances.sum()) / (len(mean) - len(variances)), 1e-6)
+        discounts = axes * np.sqrt(1 - rest / np.maximum(variances, rest)).astype(np.float32)
+        offsets = ((faulty.mean(axis=0) - mean) / spread).T
+        directions = offsets - discounts @ (discounts.T @ offsets)
+        contrasts = directions / np.maximum((directions * offsets).sum(axis=0), 1e-6)
+        return cls(mean, spread, discounts, contrasts)
+
+    def of(self, features: Matrix) -> Matrix:
+        """For each row: its distance, and how far it has gone toward each fault. Over 1 is unfamiliar."""
+        scores = (features - self.mean) / self.spread
+        squared = (scores**2).sum(axis=1) - ((scores @ self.discounts) ** 2).sum(axis=1)
+        return np.column_stack([np.sqrt(squared.clip(min=0)) / self.limit, scores @ self.contrasts])

@@ -1,0 +1,48 @@
+"""Calibrate a model's graph on its own frames."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+
+import numpy as np
+import onnx
+
+from ...models.calibration import Calibration
+from ...models.model import Model
+from ...models.sample import TrainingSample
+from ...support.parallel import Progress
+from ...thermal.profile.condition import Resolution
+from .colours import ColourTest
+from .familiarity import Familiarity
+from .margins import fit_calibration
+from .outputs import with_checks, with_features
+from .runs import Runner, Runs
+
+
+def calibrated(
+    graph: onnx.ModelProto,
+    load: Callable[[onnx.ModelProto], Model],
+    sample: TrainingSample,
+    max_changed: float,
+    executor: Executor,
+    progress: Progress,
+) -> tuple[onnx.ModelProto, Calibration]:
+    """The graph with the outputs of format 2, and its calibration. `load` opens a graph with its metadata."""
+    graph, textures = with_features(graph)
+    model, resolution = load(graph), Resolution.of(sample.frames)
+    runs = Runner(model, sample, resolution).run_all(executor, progress)
+    familiarity = executor.submit(_familiarity, runs)
+    colours = executor.submit(ColourTest.fit, model.metadata, sample.frames)
+    calibration = fit_calibration(runs, resolution, textures, model.metadata.threshold_logit, max_changed)
+    return with_checks(graph, familiarity.result(), colours.result()), calibration
+
+
+def _familiarity(runs: Runs) -> Familiarity:
+    # A model of left hands must not come to know right ones, so the mirrored variants stay out.
+    sound = [run for run in (*runs.frames, *runs.variants, *runs.copies) if not run.mirrored]
+    return Familiarity.fit(
+        sound=np.array([run.features for run in sound]),
+        clean=np.arange(len(runs.frames)),
+        subjects=np.array([run.subject for run in sound]),
+        faulty=np.array([[run.features for run in each] for each in runs.faulty]),
+        of_subjects=np.array([each[0].subject for each in runs.faulty]),
+    )

@@ -1,0 +1,156 @@
+"""The runs of the network that a calibration is fitted to."""
+
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ...audit.guard.simulation import Simulator, temperatures_of
+from ...models.calibration import Standard
+from ...models.model import Model
+from ...models.sample import TrainingSample
+from ...support.parallel import Progress, in_order
+from ...thermal.conditions import CONDITIONS
+from ...thermal.palettes.tables import get_palette
+from ...thermal.profile.condition import Measured, Resolution, Specimen
+from ...thermal.profile.scene import Scene
+from ...thermal.recipe import Levels, Scaling
+
+CLEAN = -1
+"""In place of a condition's number."""
+
+_FRAMES = 160
+"""The most training frames that are run as they are."""
+_FAULTY_FRAMES = 24
+"""Those that are also run with each fault. Only the mean of each fault's features is needed."""
+_FEWEST_VARIANTS, _MOST_VARIANTS = 128, 400
+_VARIANTS_A_FRAME = 4
+_COPIES = 6
+"""Of each variant, each in another condition."""
+_FIELD = (0.2, 0.7)
+"""In the subject's standard deviations: the strength of the smooth field that makes a variant."""
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One image, measured and run through the network."""
+
+    measured: Measured
+    """Without its levels, so that memory stays flat."""
+    joined: NDArray[np.float32]
+    features: NDArray[np.float32]
+    logit: float
+    subject: int
+    condition: int = CLEAN
+    clean_logit: float = 0.0
+    """That of the image which it is a copy of."""
+    mirrored: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    frames: list[Run]
+    """The training frames as they are."""
+    variants: list[Run]
+    """Clean scenes that the network has not seen."""
+    copies: list[Run]
+    """The variants, through simulated cameras."""
+    faulty: list[list[Run]]
+    """For some of the frames, a run with each fault."""
+
+
+@dataclass(frozen=True)
+class Runner:
+    """`model` has the output `features`."""
+
+    model: Model
+    sample: TrainingSample
+    resolution: Resolution
+
+    def run_all(self, executor: Executor, progress: Progress) -> Runs:
+        count = len(self.sample.specimens)
+        variants = min(max(_VARIANTS_A_FRAME * count, _FEWEST_VARIANTS), _MOST_VARIANTS)
+        counts = (min(count, _FRAMES), min(count, _FAULTY_FRAMES), variants)
+        stages = (self._frame, self._faulty, self._variant)
+
+        def of(stage: int) -> Iterator[list[Run]]:
+            for done, runs in enumerate(in_order(executor, stages[stage], range(counts[stage])), 1):
+                progress("Calibrating", sum(counts[:stage]) + done, sum(counts))
+                yield runs
+
+        frames, faulty, families = (list(of(stage)) for stage in range(len(stages)))
+        copies = [run for family in families for run in family[1:]]
+        return Runs([run for (run,) in frames], [family[0] for family in families], copies, faulty)
+
+    @property
+    def _scaling(self) -> Scaling:
+        return self.model.metadata.recipe.scaling
+
+    def _frame(self, number: int) -> list[Run]:
+        return [self._run(self.sample.specimens[number], number)]
+
+    def _faulty(self, number: int) -> list[Run]:
+        specimen, rng = self.sample.specimens[number], np.random.default_rng(number)
+        scene = Scene(specimen.levels, self._scaling.masked)
+        return [self._run(replace(specimen, levels=levels), number) for levels in _with_faults(scene, rng)]
+
+    def _variant(self, number: int) -> list[Run]:
+        """A variant of a frame, and then its copies. The conditions take their turns."""
+        rng, metadata = np.random.default_rng(number), self.model.metadata
+        source, mirrored = number % len(self.sample.specimens), bool(rng.integers(2))
+        variant = _varied(self.sample.specimens[source], mirrored, self._scaling, rng)
+        clean = self._run(variant, source)
+        runs, simulator = [clean], Simulator(metadata.recipe, metadata.profile)
+        for condition in _conditions_of(number):
+            if copy := simulator.copy(variant, CONDITIONS[condition], rng):
+                runs.append(replace(self._run(copy, source), condition=condition))
+        return [replace(run, clean_logit=clean.logit, mirrored=mirrored) for run in runs]
+
+    def _run(self, specimen: Specimen, source: int) -> Run:
+        measured = self.resolution.measure(specimen, self._scaling.masked)
+        (given,) = self.model.predict([self.model.metadata.recipe.tensor(measured.levels)])
+        assert given.features is not None
+        return Run(
+            replace(measured, levels=measured.levels[:0].copy()),
+            Standard.joined(measured, given.logit, given.features),
+            given.features,
+            given.logit,
+            self.sample.subjects[source],
+        )
+
+
+def _conditions_of(variant: int) -> list[int]:
+    """Each condition gets as many copies as any other, from variants that are drawn afresh in each round."""
+    places = (divmod(place, len(CONDITIONS)) for place in range(variant * _COPIES, (variant + 1) * _COPIES))
+    return [int(np.random.default_rng(turn).permutation(len(CONDITIONS))[place]) for turn, place in places]
+
+
+def _varied(specimen: Specimen, mirrored: bool, scaling: Scaling, rng: np.random.Generator) -> Specimen:
+    """Another subject, as far as the network can tell, in the same condition.
+
+    A network knows its training frames by heart, and is surer of them than of any new subject. A smooth
+    change of temperature takes that away, and leaves the grain and the sharpness as they were.
+    """
+    celsius = temperatures_of(specimen, scaling)[:, :: -1 if mirrored else 1]
+    field = cv2.resize(
+        rng.standard_normal((4, 4), np.float32), celsius.shape[::-1], interpolation=cv2.INTER_CUBIC
+    )
+    mean, spread = np.nanmean(celsius), np.nanstd(celsius)
+    varied = celsius - mean + field * spread * np.float32(rng.uniform(*_FIELD))
+    levels, span = scaling.apply(mean + varied * (spread / (np.nanstd(varied) + np.float32(1e-6))))
+    return Specimen(levels, specimen.span and span, specimen.wear)
+
+
+def _with_faults(scene: Scene, rng: np.random.Generator) -> Iterator[Levels]:
+    """Turned three ways, stacked, cut at each side, read with wrong rows, reversed, and greyed."""
+    levels = scene.levels
+    faulty = [np.rot90(levels, turns) for turns in (1, 2, 3)]
+    faulty += [np.vstack([levels, levels]), np.hstack([levels, levels]), levels.reshape(levels.shape[::-1])]
+    for turns in range(4):
+        turned = np.rot90(levels, turns)
+        faulty.append(np.rot90(turned[: max(1, round(len(turned) * rng.uniform(0.4, 0.7)))], -turns))
+    faulty += [scene.reversed().levels, scene.greyed(get_palette("jet")).levels]
+    return map(np.ascontiguousarray, faulty)
