@@ -123,6 +123,7 @@ def export_palette(
                 site=Site.parse(site_palette, site_range, units, shape),
                 max_changed=max_changed,
                 progress=progress,
+                remark=shared.say,
             )
         paths = [path]
     elif not (palette and classes and reference):

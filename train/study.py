@@ -95,7 +95,8 @@ def train(
     unseen = {entry.subject for entry in holdout}
     with threads_unless(None) as threads:
         scaling = choose_scaling(kept, settings.range, settings.background, site, threads)
-        everything = read_examples(entries, scaling, site, threads, progress)
+        said: list[str] = []
+        everything = read_examples(entries, scaling, site, threads, progress, said.append)
         refuse_duplicates(everything)
         examples = [example for example in everything if example.entry.subject not in unseen]
         used = [example.entry for example in examples]
@@ -117,7 +118,7 @@ def train(
     made_with = versions("torch", "timm", "scikit-learn")
 
     with run.held(_identity(settings, cells, everything) | made_with):
-        said = [*remarks(examples, truth, scaling, profile), *confounders(used, positive)]
+        said += [*remarks(examples, truth, scaling, profile), *confounders(used, positive)]
         for text in said:
             remark(text)
         if holdout:

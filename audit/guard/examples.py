@@ -1,6 +1,6 @@
 """Read a labelled set into levels, for training, for adoption and for the gate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
@@ -12,13 +12,13 @@ import numpy as np
 from ...models.sample import TrainingSample
 from ...support.errors import UnreadableError, UnrelatedFileError
 from ...support.parallel import Progress, in_order, quietly
-from ...support.text import display_path
+from ...support.text import counted, display_path
 from ...thermal.background import common_background, find_background
 from ...thermal.datasets.sets import Entry
 from ...thermal.palettes.tables import get_palette
 from ...thermal.profile.condition import Specimen
 from ...thermal.profile.scene import Scene
-from ...thermal.readers import Frame, read_frames
+from ...thermal.readers import Frame
 from ...thermal.recipe import Levels, Range, Recipe, Scaling
 from ...thermal.repair.cutout import is_cut_out
 from ...thermal.site import Site
@@ -73,27 +73,40 @@ def choose_scaling(
 
 
 def read_examples(
-    entries: Sequence[Entry], scaling: Scaling, site: Site, executor: Executor, progress: Progress = quietly
+    entries: Sequence[Entry],
+    scaling: Scaling,
+    site: Site,
+    executor: Executor,
+    progress: Progress = quietly,
+    remark: Callable[[str], None] = lambda text: None,
 ) -> list[Example]:
-    """Every frame of every file. One that cannot be read or inverted is an error."""
+    """Every frame of every file. A file that cannot be read or inverted is an error.
+
+    A bad frame of a sequence is left out, and `remark` is told.
+    """
     repairer = Repairer(Recipe(palette=get_palette("white_hot"), scaling=scaling), site=site)
-    examples = []
-    for done, found in enumerate(in_order(executor, partial(_examples, repairer), entries), 1):
+    examples, left_out = [], []
+    for done, (found, lost) in enumerate(in_order(executor, partial(_examples, repairer), entries), 1):
         examples += found
+        left_out += lost
         progress("Reading", done, len(entries))
+    if left_out:
+        remark(
+            f"Left out {counted(len(left_out), 'frame')} that could not be read. The first is {left_out[0]}"
+        )
     return examples
 
 
 def _frames(entry: Entry, site: Site) -> Iterator[Frame]:
     try:
-        yield from read_frames(entry.file.path, site.units)
+        yield from site.frames(entry.file.path)
     except UnreadableError as error:
         if not (isinstance(error, UnrelatedFileError) and entry.file.may_be_passed_over):
             raise UnreadableError(f"{display_path(entry.file.path)}: {error}") from error
 
 
 def _backgrounds(site: Site, entry: Entry) -> list[float | None]:
-    frames = islice(_frames(entry, site), 1)
+    frames = islice((frame for frame in _frames(entry, site) if not frame.error), 1)
     return [
         find_background(f.celsius)
         if f.celsius is not None
@@ -104,12 +117,18 @@ def _backgrounds(site: Site, entry: Entry) -> list[float | None]:
     ]
 
 
-def _examples(repairer: Repairer, entry: Entry) -> list[Example]:
-    examples = []
+def _examples(repairer: Repairer, entry: Entry) -> tuple[list[Example], list[str]]:
+    """A file's examples, and each frame that could not be read with the cause."""
+    examples, lost = [], []
     for frame in _frames(entry, repairer.site):
+        if frame.error:
+            lost.append(f"{display_path(entry.file.relative)} (frame {frame.index}): {frame.error}")
+            continue
         repair = repairer(frame) if frame.celsius is None else repairer.of_temperatures(frame.celsius)
         if repair.levels is None or repair.scene is None:
             raise UnreadableError(f"{display_path(entry.file.path)}: {why_withheld(repair)}")
         specimen, palette = repair.specimen(repairer.scaling), repair.palette and repair.palette.name
         examples.append(Example(entry, frame.index, specimen, repair.scene, palette))
-    return examples
+    if lost and not examples:
+        raise UnreadableError(lost[0])
+    return examples, lost

@@ -13,7 +13,7 @@ from ...support.errors import PaletteAuditError, UnreadableError, brief
 from ...support.text import csv_text
 from ...thermal.datasets.regions import read_region
 from ...thermal.palettes.tables import Palette, get_palette
-from ...thermal.readers import Frame, read_frames
+from ...thermal.readers import Frame
 from ...thermal.recipe import Recipe, Scaling, paint
 from ..arguments import as_path
 from ..destination import check_out_folder
@@ -179,7 +179,7 @@ def _worst(records: Sequence[Audited]) -> list[Audited]:
 
 def _reread(guard: Guard, record: Audited) -> Frame | None:
     try:
-        frames = read_frames(record.entry.file.location, guard.site.units)
+        frames = guard.site.frames(record.entry.file.location)
         return next(islice(frames, record.result.frame or 0, None), None)
     except UnreadableError:
         return None  # It has gone since. Its result stands, without a picture.

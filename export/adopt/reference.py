@@ -1,6 +1,6 @@
 """The frames that an adopted model was trained on: which there are, and how they are read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -69,9 +69,11 @@ class Reference:
         assert frame.celsius is not None
         return paint(self.scaling.levels(frame.celsius), self.palette)
 
-    def examples(self, folder: Path, executor: Executor, progress: Progress) -> list[Example]:
+    def examples(
+        self, folder: Path, executor: Executor, progress: Progress, remark: Callable[[str], None]
+    ) -> list[Example]:
         """In random order, so that the first few stand for all."""
-        examples = read_examples(self.entries, self.scaling, self.site, executor, progress)
+        examples = read_examples(self.entries, self.scaling, self.site, executor, progress, remark)
         if len(examples) < _FEWEST_FRAMES or len(set(subjects_of(examples))) < _FEWEST_SUBJECTS:
             raise PaletteAuditError(
                 f"{folder} has {len(examples)} frames, too few to know the training data by. "

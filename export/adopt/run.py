@@ -109,7 +109,7 @@ def adopt(
             search = Search(core, ordered.index(positive), listed, frames.given_to_owner, executor, progress)
             proof = search(said, radiometric=frames.is_radiometric(listed[0].path))
             pipeline = proof.pipeline
-        examples = frames.examples(Path(reference), executor, progress)
+        examples = frames.examples(Path(reference), executor, progress, remark)
     core, subjects = pipeline.given_to(core), subjects_of(examples)
     metadata = Metadata(
         arch=said.arch or source.stem,

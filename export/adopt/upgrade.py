@@ -1,5 +1,6 @@
 """Calibrate one of our own files of format 1."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import onnx
@@ -28,6 +29,7 @@ def calibrate(
     site: Site | None = None,
     max_changed: float = MAX_CHANGED,
     progress: Progress = quietly,
+    remark: Callable[[str], None] = lambda text: None,
 ) -> Path:
     """Write a model file of format 1 again, with a calibration. Its network and its recipe stay as they are.
 
@@ -40,6 +42,7 @@ def calibrate(
         site: How the frames are read.
         max_changed: The share of a condition's images that may be answered differently.
         progress: Is told the stage, how much of it is done, and how much there is.
+        remark: Is told of frames that were left out.
 
     Example:
         >>> calibrate("old.onnx", "new.onnx", reference="training_frames")  # doctest: +SKIP
@@ -57,7 +60,7 @@ def calibrate(
     entries = reference_entries(folder, optional_path(labels, "labels"), subject_pattern, metadata.classes)
     with threads_unless(None) as executor:
         frames = Reference.of(entries, recipe.palette, scaling.range, scaling.background, site, executor)
-        examples = frames.examples(folder, executor, progress)
+        examples = frames.examples(folder, executor, progress, remark)
     # A calibration on other frames would teach the guard to vouch for them.
     objections = (metadata.profile.objection(e.scene, bool(scaling.range), bool(e.palette)) for e in examples)
     if len(odd := list(filter(None, objections))) > (1 - _FEWEST_FITTING) * len(examples):
