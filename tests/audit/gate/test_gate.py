@@ -21,13 +21,17 @@ from sklearn.metrics import roc_auc_score
 
 from palette_audit import PaletteAuditError
 from palette_audit.audit.gate import GateReport, gate_model
+from palette_audit.audit.gate.evidence import Observer
 from palette_audit.audit.guard.repairer import Repairer
 from palette_audit.audit.policy import Policy
 from palette_audit.models.model import DEMO_MODEL, Model
+from palette_audit.thermal.datasets.folders import Found
+from palette_audit.thermal.datasets.sets import Entry
 from palette_audit.thermal.palettes.tables import get_palette
 from palette_audit.thermal.phantoms import write_labelled_set
 from palette_audit.thermal.readers import read
 from palette_audit.thermal.recipe import Scaling, paint
+from palette_audit.thermal.site import Site
 
 EXAMPLES = Path(__file__).parents[3] / "docs/examples"
 TRAINING, HELD_OUT = plain_phantoms(80, seed=3), plain_phantoms(20, seed=4)
@@ -309,6 +313,14 @@ def test_an_unreadable_file_fails_and_its_name_stays_text(made, gate, tmp_path):
     assert "<img src=x>" in done.cases["test set: unreadable files"].message
     assert r"\<img src=x\>\|\[a\](b)" in done.summary
     assert "\x1b" not in done.stdout + done.summary
+
+
+def test_a_bad_frame_fails_and_those_after_it_are_still_observed(demo_model, unseen, tmp_path):
+    warm = unseen[0].celsius
+    np.save(tmp_path / "a.npy", np.stack([warm * 0, warm]))
+    bad, good = Observer(demo_model, None, Site())(Entry(Found(tmp_path / "a.npy", "a.npy")))
+    assert "a.npy (frame 0): every value is the same" in bad
+    assert (good.own.result.frame, good.own.result.verdict) == (1, "ok")
 
 
 def test_a_set_with_no_readable_file_fails(made, gate, tmp_path):

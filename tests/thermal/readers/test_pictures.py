@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import tifffile
 from flir_files import scene
+from other_files import tiff
 from PIL import ExifTags, Image, ImageOps
 
 from palette_audit.support.errors import UnreadableError
@@ -48,7 +49,7 @@ LOSSLESS = {
     "opaque alpha": saved(PICTURE.convert("RGBA"), "PNG"),
     "CMYK TIFF": saved(PICTURE.convert("CMYK"), "TIFF", compression="tiff_lzw"),
     "48-bit PNG": imagecodecs.png_encode(RGB * np.uint16(257)),
-    "48-bit TIFF": imagecodecs.tiff_encode(RGB * np.uint16(257)),
+    "48-bit TIFF": tiff(RGB * np.uint16(257), photometric="rgb"),
     "array": RGB,
     "Pillow": PICTURE,
 }
