@@ -16,6 +16,7 @@ from ...thermal.site import Site
 from .judge import Judgement, judge
 from .repairer import Repair, Repairer
 from .result import Celsius, Result
+from .subjects import could_be
 from .wording import warning
 
 
@@ -111,6 +112,7 @@ class Guard:
             celsius=None if frame.celsius is None else Celsius.of(frame.celsius),
             probability=prediction and prediction.probability,
             prediction=model.metadata.class_of(prediction.probability) if model and prediction else None,
+            could_be=could_be(judgement),
             threshold=model and model.metadata.threshold,
             model_digest=model and model.digest,
         )

@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from .reasons import Reason
 
 Verdict = Literal["ok", "mismatch", "unknown", "unreadable"]
+"""From the mildest to the gravest."""
+Bounds = tuple[float, float]
 
 
 class Record(BaseModel):
@@ -53,6 +55,9 @@ class Result(Record):
     celsius: Celsius | None = None
     probability: float | None = Field(default=None, description="Of the positive class, after any repair.")
     prediction: str | None = None
+    could_be: Bounds | None = Field(
+        default=None, description="Where it is withheld as too near the threshold: the probability's bounds."
+    )
     probability_as_received: float | None = Field(
         default=None, description="Audit only: the picture untouched."
     )

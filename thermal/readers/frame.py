@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NoReturn
@@ -23,6 +24,9 @@ MAX_FRAMES = 100_000
 
 Shape = tuple[int, int]
 """Rows and columns."""
+
+watcher: ContextVar[Callable[[int, int], None]] = ContextVar("watcher", default=lambda pixels, size: None)
+"""Hears the pixels or the bytes that a reader is about to take on. A server ends the reading from it."""
 
 
 @dataclass(frozen=True)
@@ -128,6 +132,7 @@ def check_size(rows: int, columns: int) -> None:
             f"{columns}×{rows} values are too few for an image, which has at least {MIN_SIDE} a side. "
             "Export the whole frame."
         )
+    watcher.get()(rows * columns, 0)
 
 
 def check_bytes(size: int) -> None:
@@ -135,6 +140,7 @@ def check_bytes(size: int) -> None:
         raise UnreadableError(
             f"it is past the limit of {MAX_FILE_BYTES // 2**20} MB. Save each frame as a file of its own."
         )
+    watcher.get()(0, size)
 
 
 def check_frames(count: int) -> None:
