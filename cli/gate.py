@@ -82,7 +82,9 @@ def _show(report: "GateReport") -> None:
     screen = console()
     if not screen.is_terminal:
         screen.width = 140  # A log scrolls sideways, so each check can have one line.
-    screen.print(table(formats.CHECK_COLUMNS, map(formats.check_row, report.checks), left=(0, 1, 5)))
+    screen.print(table(formats.CHECK_COLUMNS, formats.check_rows(report), left=(0, 1, 5)))
+    screen.print(formats.trials_title(report))
+    screen.print(table(formats.TRIAL_COLUMNS, formats.trial_rows(report), left=(0, 1)))
     for column, members in report.groups.items():
         screen.print(group_table(column, members))
     screen.print(table(formats.UNGUARDED_COLUMNS, formats.unguarded_rows(report)))

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ..thermal.conditions import Difference
 from ..thermal.profile.condition import Measured, Resolution
+from ..thermal.profile.habits import Aspect
 from ..thermal.recipe import Range
 
 _LIKELY = 0.3
@@ -89,6 +90,41 @@ class Assessment:
     """The name of the likeliest condition. None for a frame like the training frames."""
 
 
+class HabitEffect(_Frozen):
+    """What one of the simulated habits does to the model, and how well it can be seen."""
+
+    name: str
+    aspect: Aspect
+    either_way: bool
+    changed: float
+    """The share of decisions that it changes at the simulated strength, which is 1."""
+    spread: float
+    """The standard deviation of its strength among clean frames, each with its subject left out."""
+
+
+class Population(_Frozen):
+    """The training subjects as a whole, for a site's audit. No score moves with the share of sick ones."""
+
+    subjects: tuple[int, int]
+    """Those called negative, and positive. They bound how well the means are known for any mix of the two."""
+    habits: tuple[HabitEffect, ...]
+    usual_traits: Array
+    strengths: Array
+    """`[traits, habits]`: from a frame's traits to the strength of each habit."""
+    usual_features: Array
+    """Of the last of the network's features, which tell of the scene and not of its texture."""
+    axes: Array
+    """`[features, axes]`: the main ways in which training scenes differ, each scaled to a variance of 1."""
+
+    def scores(self, traits: NDArray[np.float32], features: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The strength of each habit, and then the place along each axis. All are 0 for the usual frame."""
+        usual = self.usual_features.values
+        strengths = (traits - self.usual_traits.values) @ self.strengths.values
+        return np.concatenate(
+            [strengths, (features[-len(usual) :] - usual) @ self.axes.values], dtype=np.float32
+        )
+
+
 class Calibration(_Frozen):
     """Made at export from the model's own frames. It holds only statistics over all of them."""
 
@@ -115,6 +151,7 @@ class Calibration(_Frozen):
     """Scores whose softmax gives the probability of each of `effects`."""
     shifts: Array
     """The shift of the logit in each of `effects`."""
+    population: Population | None = None
 
     def beyond(self, measured: Measured) -> list[str]:
         """Those of its severities that are past all that was calibrated."""

@@ -4,19 +4,26 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...thermal.datasets.labels import class_key
 from ...thermal.palettes import PAPER_PALETTES
-from ..checks import Check, accuracy_limits, held_to_limit
+from ..checks import Check, accuracy_limits, held_to_limit, not_checked
 from ..guard.reasons import FINDINGS, REMEDIES, Reason
 from ..guard.result import Result
 from ..guard.trials import Trial
+from ..guard.wording import lacking_checks
 from ..policy import Policy
 from ..statistics.estimates import Estimate, changed_decisions
+from .cameras import CAMERA_TRIALS
 from .evidence import Evidence
-from .schema import Unguarded
+from .outcomes import Outcomes
+from .schema import TrialFigures, Unguarded
+
+_WIDER_MARGIN = "Train with --augment, or export with a lower --max-changed."
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,8 @@ class Judge:
     def checks(self) -> Iterator[Check]:
         yield from self._own_palette()
         for trial in self.evidence.observer.trials:
-            yield from self._trial(trial)
+            yield from self._palette_trial(trial)
+        yield from self._cameras()
         if (limit := self.policy.max_auroc_drop) is not None:
             for name, (drop, _) in self._unguarded.items():
                 remedy = f"The bare model loses too much in {name}. {_train_on(name)}."
@@ -67,39 +75,59 @@ class Judge:
                 "own palette", limit.name, limit.estimate, cause, counts, at_least=limit.at_least
             )
 
-    def _trial(self, trial: Trial) -> Iterator[Check]:
-        evidence, policy = self.evidence, self.policy
-        results = [frame.trials.get(trial.name) for frame in evidence.frames]
-        repaired = np.array([result and result.probability for result in results], dtype=float)
-        flagged = np.array([not result or result.verdict != "ok" for result in results], dtype=bool)
-        withheld = np.isnan(repaired) & ~np.array([r and "uncertain" in r.reasons for r in results], bool)
+    @cached_property
+    def _outcomes(self) -> dict[str, Outcomes]:
+        trials = (*self.evidence.observer.trials, *CAMERA_TRIALS)
+        return {trial.name: Outcomes(self.evidence, trial.name) for trial in trials}
+
+    def trials(self) -> dict[str, TrialFigures]:
+        return {name: outcomes.figures() for name, outcomes in self._outcomes.items()}
+
+    def _share(self, trial: str, name: str, where: NDArray[np.bool_], failure: str, **limit: float) -> Check:
+        counts = self.evidence.counts() | {name: int(where.sum())}
+        return self._check(trial, name, self.evidence.sample.mean(where), failure, counts, **limit)
+
+    def _answers(self, trial: str, remedy: str) -> Iterator[Check]:
+        """The checks that every trial has."""
+        outcomes, policy = self._outcomes[trial], self.policy
+        failure = f"Too many such images get another prediction than the frame itself. {remedy}"
+        yield self._share(
+            trial, "answered differently", outcomes.changed, failure, at_most=policy.max_changed
+        )
+        if policy.max_uncertain is not None:
+            failure = f"Too many such images are uncertain. {REMEDIES['uncertain']}"
+            yield self._share(trial, "uncertain", outcomes.uncertain, failure, at_most=policy.max_uncertain)
+
+    def _cameras(self) -> Iterator[Check]:
+        """A file of format 1 promises nothing about cameras, so its figures are only reported."""
+        if self.evidence.metadata.calibration:
+            for camera in CAMERA_TRIALS:
+                yield from self._answers(camera.name, _WIDER_MARGIN)
+        else:
+            worst = max(int(self._outcomes[camera.name].changed.sum()) for camera in CAMERA_TRIALS)
+            found = f"In one trial {worst} of {len(self.evidence.frames)} images were answered differently."
+            yield not_checked(
+                "model", "other cameras", f"{lacking_checks(self.evidence.observer.model)} {found}"
+            )
+
+    def _palette_trial(self, trial: Trial) -> Iterator[Check]:
+        outcomes, policy = self._outcomes[trial.name], self.policy
         if trial.reason != "palette":
             remedy = REMEDIES[trial.reason]
             lossy = f"{remedy} Or train with --augment."
         else:
             remedy = f"{_train_on(trial.drawing.palette.name)}, or have sites send temperatures."
             lossy = f"{remedy} Training with --augment also helps." if trial.drawing.quality else remedy
-        why_withheld = _why_withheld([result for result in results if result]) or remedy
-        yield self._check(
-            trial.name,
-            "flagged",
-            evidence.sample.mean(flagged),
-            f"Such pictures pass the guard as ok. {remedy}",
-            evidence.counts() | {"flagged": int(flagged.sum())},
-            at_least=policy.min_flagged,
-        )
-        yield self._check(
-            trial.name,
-            "withheld",
-            evidence.sample.mean(withheld),
-            f"Too many such pictures get no prediction. {why_withheld}",
-            evidence.counts() | {"withheld": int(withheld.sum())},
-            at_most=policy.max_withheld,
-        )
+        failure = f"Such pictures pass the guard as ok. {remedy}"
+        yield self._share(trial.name, "flagged", outcomes.flagged, failure, at_least=policy.min_flagged)
+        why = _why_withheld([r for r in compress(outcomes.results, outcomes.withheld) if r]) or remedy
+        failure = f"Too many such pictures get no prediction. {why}"
+        yield self._share(trial.name, "withheld", outcomes.withheld, failure, at_most=policy.max_withheld)
+        yield from self._answers(trial.name, lossy)
         yield self._check(
             trial.name,
             "AUROC drop after repair",
-            evidence.own["auroc"] - evidence.metrics(repaired)["auroc"],
+            outcomes.auroc_drop,
             f"Repair does not win back enough. {lossy}",
             at_most=policy.max_repaired_auroc_drop,
         )

@@ -21,6 +21,7 @@ from ...thermal.datasets.folders import Skipped
 from ...thermal.datasets.sets import Entry
 from ...thermal.palettes import PAPER_PALETTES
 from ...thermal.palettes.tables import Palette, get_palette
+from ...thermal.profile.condition import Specimen
 from ...thermal.profile.sketch import Sketches, sketches_of
 from ...thermal.readers import Frame
 from ...thermal.site import Site
@@ -28,6 +29,7 @@ from ..guard.examine import Examination, Guard
 from ..guard.result import Result
 from ..guard.trials import Trial, trials_for
 from ..statistics.estimates import Estimate, Sample
+from .cameras import CAMERA_TRIALS
 
 
 @dataclass(frozen=True)
@@ -99,14 +101,16 @@ class Observer:
         levels = examined.levels
         if levels is None and frame.celsius is not None:
             levels = recipe.scaling.levels(frame.celsius)
-        unguarded, trials = {}, {}
-        if levels is not None:
-            predictions = examined.predictions or guard.predict(levels, [recipe.palette])
-            predictions = predictions | guard.predict(levels, self.other_palettes)
-            unguarded = {name: each.probability for name, each in predictions.items()}
-            trials = {trial.name: trial.run(self.model, levels) for trial in self.trials}
         values = frame.picture if frame.celsius is None else frame.celsius
         digest = hashlib.sha256(np.asarray(values).tobytes()).digest()
+        unguarded, trials = {}, {}
+        if levels is not None:
+            predictions = guard.predict(levels, [recipe.palette, *self.other_palettes])
+            unguarded = {name: each.probability for name, each in predictions.items()}
+            trials = {trial.name: trial.run(self.model, levels) for trial in self.trials}
+            scene, rng = examined.repair and examined.repair.scene, np.random.default_rng(list(digest))
+            specimen = Specimen(levels, scene and scene.span)
+            trials |= {trial.name: trial.run(self.model, specimen, rng) for trial in CAMERA_TRIALS}
         sketches = None if levels is None else sketches_of(levels, recipe.scaling.masked)
         return Observation(entry, Outcome.of(examined), old, unguarded, trials, digest, sketches)
 

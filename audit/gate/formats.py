@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from ...support.atomic import write_together
-from ...support.text import printable
+from ...support.text import counted, printable
 from ..checks import Check, Status
 from ..groups import GROUP_COLUMNS
 from ..output import figure, percent
@@ -18,6 +18,16 @@ FILES = {"gate.json": b'"headline"', "gate.md": b"## Palette gate", "junit.xml":
 """Those that a gate writes, each with the mark by which an older one is known."""
 
 CHECK_COLUMNS = ("Result", "Check", "Value", "95% interval", "Limit", "Counts")
+TRIAL_COLUMNS = (
+    "Result",
+    "Trial",
+    "Flagged",
+    "Answered",
+    "Differently",
+    "Uncertain",
+    "Withheld",
+    "AUROC drop",
+)
 UNGUARDED_COLUMNS = ("Without the guard", "AUROC", "Drop", "95% interval", "Decisions changed")
 
 _WORDS: dict[Status, str] = {
@@ -35,6 +45,30 @@ def check_row(check: Check) -> list[str]:
     limit = "".join(f"{sign} {value:g}" for sign, value in limits if value is not None) or "–"
     counts = ", ".join(f"{count} {name}" for name, count in check.counts.items())
     return [_WORDS[check.status], _title(check), value, _interval(check.interval), limit, counts]
+
+
+def check_rows(report: GateReport) -> list[list[str]]:
+    """Those of the checks that belong to no trial."""
+    return [check_row(check) for check in report.checks if check.group not in report.trials]
+
+
+def trial_rows(report: GateReport) -> list[list[str]]:
+    rows = []
+    for name, trial in report.trials.items():
+        own = sorted(
+            (check for check in report.checks if check.group == name), key=lambda check: not check.blocks
+        )
+        counts = (trial.flagged, trial.answered, trial.changed, trial.uncertain, trial.withheld)
+        shares = (percent(count / trial.images if trial.images else None) for count in counts)
+        rows.append(
+            [_WORDS[own[0].status if own else "not_checked"], name, *shares, figure(trial.auroc_drop)]
+        )
+    return rows
+
+
+def trials_title(report: GateReport) -> str:
+    images = counted(report.test_set.images if report.test_set else 0, "image")
+    return f"Each trial sends the same {images} through the guard, and each share is of those."
 
 
 def unguarded_rows(report: GateReport) -> list[list[str]]:
@@ -74,7 +108,9 @@ def markdown(report: GateReport) -> str:
         _table(UNGUARDED_COLUMNS, unguarded_rows(report)),
         "### Checks",
         f"Each limit is held against the {judged}.",
-        _table(CHECK_COLUMNS, map(check_row, sorted(report.checks, key=lambda check: not check.blocks))),
+        _table(CHECK_COLUMNS, check_rows(report)),
+        trials_title(report),
+        _table(TRIAL_COLUMNS, trial_rows(report)),
         *(
             _table([_escaped(column), *GROUP_COLUMNS], ([name, *g.cells()] for name, g in members.items()))
             for column, members in report.groups.items()

@@ -98,6 +98,7 @@ def gate_model(
         baseline=_facts(old) if old else None,
         policy=policy,
         checks=checks,
+        trials=judge.trials(),
         unguarded=judge.unguarded(),
         bare_model=_bare_model(judge.unguarded(), new.metadata.recipe.palette.name),
         notes=[*_notes(evidence), *confounders(tested, positive), *weak_groups(groups, policy)],
@@ -139,8 +140,8 @@ def _bare_model(unguarded: dict[str, Unguarded], own: str) -> str:
 def _notes(evidence: Evidence) -> Iterator[str]:
     if evidence.metadata.synthetic:
         yield "The model was trained on generated scenes, and is for demonstration only."
-    models = {"The model": evidence.observer.model, "The baseline": evidence.observer.baseline}
-    yield from filter(None, (model and lacking_checks(model, name) for name, model in models.items()))
+    if (baseline := evidence.observer.baseline) and (lacking := lacking_checks(baseline, "The baseline")):
+        yield lacking
     if pictures := sum(frame.own.result.source == "rendering" for frame in evidence.frames):
         yield f"{pictures} test images are pictures, and were inverted. Temperatures would be more exact."
     trials = evidence.observer.trials

@@ -22,6 +22,18 @@ class Unguarded(Record):
     flip_rate: float | None
 
 
+class TrialFigures(Record):
+    """Counts of a trial's images. Its checks are those whose `group` is its name."""
+
+    images: int
+    flagged: int
+    answered: int
+    changed: int = Field(description="Given a prediction, and another one than the frame itself.")
+    uncertain: int
+    withheld: int = Field(description="For any other reason.")
+    auroc_drop: float | None
+
+
 class Gated(Record):
     path: str
     digest: str
@@ -48,6 +60,7 @@ class GateReport(Record, Checked):
         test_set: The size and the digest of the held-out frames.
         policy: The limits that were used.
         checks: Each figure with its limit, its status and, unless it passed, a message.
+        trials: What became of the frames in each palette and with each kind of camera.
         groups: The figures by the other columns of the labels file.
         unguarded: The bare model's figures in each other palette.
         bare_model: What `unguarded` means for a team that deploys the bare file.
@@ -72,6 +85,7 @@ class GateReport(Record, Checked):
     test_set: HeldOut | None = None
     policy: Policy
     checks: list[Check]
+    trials: dict[str, TrialFigures] = Field(default={})
     groups: Groups = Field(default={})
     unguarded: dict[str, Unguarded]
     bare_model: str

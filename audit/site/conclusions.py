@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from ...support.text import counted
 from ...thermal.datasets.folders import Skipped
+from ..checks import Check
 from ..groups import confounders
 from ..guard.reasons import REMEDIES, Reason, finding
 from ..statistics.estimates import gives_label_away
 from .figures import Group
 from .schema import Finding
+from .shift import Shift
 
 _ENOUGH_SUBJECTS = 10
 
@@ -28,9 +30,16 @@ def findings(group: Group, skipped: Sequence[Skipped]) -> list[Finding]:
     if count := sum(item.unread for item in skipped):
         remedy = "Export or unpack them, or move them out of the folder."
         found.append(
-            Finding(reason="unread", images=count, what="in files that were not read", remedy=remedy)
+            Finding(reason="unread", images=count, what="or more in files that were not read", remedy=remedy)
         )
     return found
+
+
+def shift_notes(shifts: Sequence[Shift], checks: Sequence[Check]) -> Iterator[str]:
+    """Of the shifts that the verdict does not name, because they do no harm or labels vouch for the site."""
+    said = " ".join(check.message or "" for check in checks)
+    for shift in (shift for shift in shifts if shift.what not in said):
+        yield f"{shift} The labels show that accuracy holds." if shift.harmful else str(shift)
 
 
 def notes(group: Group) -> list[str]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ...models.attention import iou, region
+from ...models.calibration import Assessment
 from ...models.model import Prediction
 from ...support.atomic import write_atomically
 from ...support.errors import PaletteAuditError, UnrelatedFileError
@@ -18,11 +19,23 @@ from ...thermal.datasets.folders import Skipped
 from ...thermal.datasets.regions import read_region
 from ...thermal.datasets.sets import Entry
 from ...thermal.palettes.tables import Palette, canonical
+from ...thermal.profile.habits import traits_of
 from ...thermal.recipe import paint
 from ..guard.comparison import compared
 from ..guard.examine import Examination, Guard
 from ..guard.result import Result
 from .repaired import frame_path
+
+
+@dataclass(frozen=True, eq=False)
+class Standing:
+    """Where an image stands against the training data, even if its answer is withheld as uncertain."""
+
+    assessment: Assessment
+    scores: NDArray[np.float32]
+    """Those of `Population.scores`."""
+    logit: float
+    """The bare network's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +51,7 @@ class Audited:
     """The IoU of the attention in each palette with that in the model's own."""
     mask_overlap: float | None = None
     trained_on: bool = False
+    standing: Standing | None = None
 
 
 def audit_file(
@@ -79,7 +93,9 @@ def add_palettes(guard: Guard, palettes: Sequence[Palette], records: list[Audite
 
 def _record(guard: Guard, entry: Entry, examination: Examination) -> Audited:
     palette = examination.repair and examination.repair.palette
-    record = Audited(examination.result, entry, palette and canonical(palette))
+    record = Audited(
+        examination.result, entry, palette and canonical(palette), standing=_standing(examination)
+    )
     if not guard.model or not examination.predictions:
         return record
     recipe = guard.model.metadata.recipe
@@ -95,6 +111,16 @@ def _record(guard: Guard, entry: Entry, examination: Examination) -> Audited:
             record, mask_overlap=iou(region(attention, recipe.size), read_region(entry.mask, recipe.size))
         )
     return record
+
+
+def _standing(examination: Examination) -> Standing | None:
+    model, judgement = examination.model, examination.judgement
+    population = model and model.metadata.calibration and model.metadata.calibration.population
+    if not (model and population and judgement and judgement.measured and (bare := judgement.bare)):
+        return None
+    assert bare.features is not None
+    traits = traits_of(judgement.measured.levels, model.metadata.recipe.scaling.masked)
+    return Standing(judgement.assessment, population.scores(traits, bare.features), bare.logit)
 
 
 def _overlaps(

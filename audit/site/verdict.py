@@ -1,16 +1,21 @@
 """The checks that a site must pass: of its files, of its images, and of the model's accuracy on them."""
 
 from collections.abc import Iterator, Sequence
+from typing import get_args
 
 from ...models.metadata import Metadata
 from ...models.model import Model
 from ...support.text import counted
+from ...thermal.conditions import Difference
 from ...thermal.datasets.folders import Skipped
 from ..checks import Check, accuracy_limits, held_to_limit, left_out, none_of, not_checked, unsealed
+from ..guard.result import Result
+from ..guard.wording import lacking_checks
 from ..output import figure
 from ..policy import Policy
 from .figures import Group
 from .schema import FILES
+from .shift import FEWEST_SUBJECTS, Shift, site_shifts, subjects_compared
 
 ACCURACY = "accuracy"
 
@@ -18,13 +23,27 @@ _ALWAYS_FAIL = {"palette", "no_palette", "direction", "greyed"}
 """A camera's setting, which one picture is enough to show."""
 _TOLERATED = 0.05
 """The share of images that may be odd in other ways, as a few of any training set are."""
+_USUALLY_ODD, _BY_CHANCE = 0.02, 0.05
+"""A small site may have more, unless a true share of the first gives so many less often than the second."""
+_NEVER_TOLERATED = 0.15
+_OF_THE_CAMERA = {"uncertain", *get_args(Difference)}
+_ENOUGH_LABELLED = 0.5
+"""The share of a site's images whose labels can vouch for the rest."""
 
 
 def site_checks(group: Group, skipped: Sequence[Skipped], model: Model | None, policy: Policy) -> list[Check]:
     checks = list(_file_checks(group, skipped))
     if not model:
         return [*checks, not_checked("model", "anything about a model", "None was given. Give --model.")]
-    return [*checks, *_accuracy_checks(group, model.metadata, policy), *unsealed(model)]
+    accuracy = list(_accuracy_checks(group, model.metadata, policy))
+    vouched = [check.status for check in accuracy[:3]] == ["passed"] * 3
+    vouched &= len(_unseen(group).records) >= _ENOUGH_LABELLED * len(group.records)
+    return [
+        *checks,
+        *accuracy,
+        _likeness(group, () if vouched else site_shifts(group), model),
+        *unsealed(model),
+    ]
 
 
 def headline(group: Group, skipped: Sequence[Skipped], checks: Sequence[Check]) -> str:
@@ -45,26 +64,63 @@ def headline(group: Group, skipped: Sequence[Skipped], checks: Sequence[Check]) 
 
 def _file_checks(group: Group, skipped: Sequence[Skipped]) -> Iterator[Check]:
     """The findings say more of each of these."""
-    counts, total = {"images": len(group.results)}, len(group.results)
+    counts = {"images": len(group.results)}
     unread = group.verdicts["unreadable"] + sum(item.unread for item in skipped)
     yield none_of(FILES, "files unread", unread, counts, "Files that may hold images were not read.")
     wrong = sum(not _ALWAYS_FAIL.isdisjoint(result.reasons) for result in group.results)
     yield none_of(FILES, "wrong palettes", wrong, counts, "Pictures are in a wrong or an unknown palette.")
-    odd = (total - group.verdicts["ok"]) / total
-    yield Check(
+    yield _odd_images(group)
+
+
+def _odd_images(group: Group) -> Check:
+    """Those that only their camera's condition keeps from being ok are judged by the harm that it does."""
+    odd = group.sample.mean([r.verdict != "ok" and not _only_its_camera(r) for r in group.results])
+    share, limit = odd.value or 0.0, _TOLERATED
+    if share > limit and not _beyond_chance(share, group.people):
+        limit = _NEVER_TOLERATED
+    return Check(
         group=FILES,
         name="images not ok",
-        status="passed" if odd <= _TOLERATED else "failed",
-        value=odd,
-        at_most=_TOLERATED,
-        counts=counts,
-        message=None if odd <= _TOLERATED else "Too many images are not as the model expects.",
+        status="passed" if share <= limit else "failed",
+        value=share,
+        interval=odd.interval,
+        at_most=limit,
+        counts={"images": len(group.results)},
+        message=None if share <= limit else "Too many images are not as the model expects.",
     )
 
 
+def _only_its_camera(result: Result) -> bool:
+    return bool(result.reasons) and _OF_THE_CAMERA.issuperset(result.reasons)
+
+
+def _beyond_chance(share: float, subjects: int) -> bool:
+    from scipy.special import betainc
+
+    # The binomial's upper tail, for a count of subjects that need not be whole.
+    odd = share * subjects
+    return betainc(odd, subjects - odd + 1, _USUALLY_ODD) < _BY_CHANCE
+
+
+def _likeness(group: Group, shifts: Sequence[Shift], model: Model) -> Check:
+    name, subjects = "likeness to the training data", subjects_compared(group)
+    harmful = [str(shift) for shift in shifts if shift.harmful]
+    if not model.metadata.calibration or not model.metadata.calibration.population:
+        return not_checked(
+            "site", name, lacking_checks(model) or "The model file cannot tell. Export it again."
+        )
+    if subjects < FEWEST_SUBJECTS and not harmful:
+        return not_checked("site", name, f"It takes the images of {FEWEST_SUBJECTS} subjects.")
+    return none_of("site", name, len(harmful), {"subjects": subjects}, " ".join(harmful))
+
+
+def _unseen(group: Group) -> Group:
+    """Its labelled images that the model was not trained on."""
+    return group.labelled.where([not record.trained_on for record in group.labelled.records])
+
+
 def _accuracy_checks(everything: Group, metadata: Metadata, policy: Policy) -> Iterator[Check]:
-    """On labelled images that the model was not trained on."""
-    group = everything.labelled.where([not record.trained_on for record in everything.labelled.records])
+    group = _unseen(everything)
     if not group.records:
         seen = "The model was trained on every labelled image. Label others."
         why = seen if everything.labelled.records else "There are no labels. Give --labels."

@@ -68,5 +68,9 @@ def calibrate(
             f"{len(odd)} of the {len(examples)} frames in {folder} are unlike the model's training data. "
             f"Of the first, {odd[0].clause}. Give --reference the frames that it was trained on."
         )
+    # The reference may hold frames that it was not trained on, and those are no leak.
+    known = metadata.training_frames
+    if known and (seen := [example.scene for example in examples if known.holds(example.scene)]):
+        metadata = metadata.model_copy(update={"training_frames": known.with_sketches(seen)})
     write_calibrated(onnx.load(source, "protobuf"), metadata, sample_of(examples), out, max_changed, progress)
     return out

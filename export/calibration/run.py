@@ -15,6 +15,7 @@ from .colours import ColourTest
 from .familiarity import Familiarity
 from .margins import fit_calibration
 from .outputs import with_checks, with_features
+from .population import fit_population
 from .runs import Runner, Runs
 
 
@@ -33,6 +34,8 @@ def calibrated(
     familiarity = executor.submit(_familiarity, runs)
     colours = executor.submit(ColourTest.fit, model.metadata, sample.frames)
     calibration = fit_calibration(runs, resolution, textures, model.metadata.threshold_logit, max_changed)
+    population = fit_population(runs, textures, model.metadata.threshold_logit)
+    calibration = calibration.model_copy(update={"population": population})
     return with_checks(graph, familiarity.result(), colours.result()), calibration
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ from ...support.parallel import Progress, in_order
 from ...thermal.conditions import CONDITIONS
 from ...thermal.palettes.tables import get_palette
 from ...thermal.profile.condition import Measured, Resolution, Specimen
+from ...thermal.profile.habits import HABITS, Habit, traits_of
 from ...thermal.profile.scene import Scene
 from ...thermal.recipe import Levels, Scaling
 
@@ -42,6 +44,7 @@ class Run:
     """Without its levels, so that memory stays flat."""
     joined: NDArray[np.float32]
     features: NDArray[np.float32]
+    traits: NDArray[np.float32]
     logit: float
     subject: int
     condition: int = CLEAN
@@ -60,6 +63,8 @@ class Runs:
     """The variants, through simulated cameras."""
     faulty: list[list[Run]]
     """For some of the frames, a run with each fault."""
+    habits: list[list[tuple[Run, Run]]]
+    """For each habit, some of the frames without it and with it."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,19 @@ class Runner:
 
         frames, faulty, families = (list(of(stage)) for stage in range(len(stages)))
         copies = [run for family in families for run in family[1:]]
-        return Runs([run for (run,) in frames], [family[0] for family in families], copies, faulty)
+        clean = [run for (run,) in frames]
+        return Runs(clean, [family[0] for family in families], copies, faulty, self._habits(clean, executor))
+
+    def _habits(self, frames: list[Run], executor: Executor) -> list[list[tuple[Run, Run]]]:
+        """On the frames nearest the threshold, since theirs are the decisions that change."""
+        nearest = np.argsort([abs(run.logit - self.model.metadata.threshold_logit) for run in frames])
+
+        def pair(habit: Habit, number: int) -> tuple[Run, Run]:
+            specimen = self.sample.specimens[number]
+            levels = habit.apply(Scene(specimen.levels, self._scaling.masked))
+            return frames[number], self._run(replace(specimen, levels=levels), number)
+
+        return [list(executor.map(partial(pair, habit), nearest[:_FAULTY_FRAMES])) for habit in HABITS]
 
     @property
     def _scaling(self) -> Scaling:
@@ -117,6 +134,7 @@ class Runner:
             replace(measured, levels=measured.levels[:0].copy()),
             Standard.joined(measured, given.logit, given.features),
             given.features,
+            traits_of(measured.levels, self._scaling.masked),
             given.logit,
             self.sample.subjects[source],
         )

@@ -19,7 +19,8 @@ def test_the_public_api_is_pinned():
         *("PaletteAuditError", "UnreadableError"),
     }
     assert {name: parameters(each) for name, each in public.items() if inspect.isfunction(each)} == {
-        "audit_site": "paths model labels subject_pattern palettes site repaired device executor progress",
+        "audit_site": "paths model labels subject_pattern palettes policy site repaired "
+        "device executor progress",
         "guard": "source model site",
         "identify": "source site",
         "load_palette": "name_or_file",

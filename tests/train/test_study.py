@@ -231,6 +231,7 @@ def test_the_tables_hold_the_figures_of_study_json(grid):
         "performance": 8 + 4 + 2,
         "wilcoxon": 2 * 2 * 2,
         "cross_palette": 8 * 6,
+        "groups": 0,
     }
     assert float(tables["performance"][1]["auprc_sd"]) == cell["auprc_sd"]
     assert float(tables["performance"][-1]["f1"]) == found["averages"]["by_arch"][ARCHS[1]]["f1"]

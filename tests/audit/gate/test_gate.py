@@ -1,9 +1,11 @@
 """What the gate passes, what it stops, and what CI is told."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
+from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -21,10 +23,13 @@ from sklearn.metrics import roc_auc_score
 
 from palette_audit import PaletteAuditError
 from palette_audit.audit.gate import GateReport, gate_model
+from palette_audit.audit.gate.cameras import CAMERA_TRIALS
 from palette_audit.audit.gate.evidence import Observer
 from palette_audit.audit.guard.repairer import Repairer
 from palette_audit.audit.policy import Policy
+from palette_audit.models.calibration import Assessment, Calibration
 from palette_audit.models.model import DEMO_MODEL, Model
+from palette_audit.thermal.conditions import CONDITIONS
 from palette_audit.thermal.datasets.folders import Found
 from palette_audit.thermal.datasets.sets import Entry
 from palette_audit.thermal.palettes.tables import get_palette
@@ -274,6 +279,46 @@ def test_a_guard_that_does_not_protect_the_model_fails(made, gate, monkeypatch, 
     monkeypatch.setattr(Repairer, "of_picture", lambda *given: fault(sound(*given)))
     done = gate(made.mixed, HELD_OUT[:10])
     assert {f"black_hot png: {check}", f"overlay: {check}", f"span: {check}"} <= done.red
+
+
+def test_each_trial_has_one_row_and_every_condition_of_the_calibration_is_in_a_trial(made, gate):
+    done = gate(made.single, HELD_OUT[:10])
+    assert Counter(each for trial in CAMERA_TRIALS for each in trial.conditions) == Counter(CONDITIONS)
+    assert len(done.report["trials"]) == 12 + len(CAMERA_TRIALS)
+    for name, trial in done.report["trials"].items():
+        assert trial["answered"] + trial["uncertain"] + trial["withheld"] == trial["images"] == 10
+        assert done.checks[f"{name}: answered differently"]["value"] == trial["changed"] / 10
+        assert len(re.findall(rf"^ *(?:pass|FAIL) +{name} ", done.stdout, re.MULTILINE)) == 1
+    assert done.report["trials"]["camera, resolution"]["answered"] > 0
+    assert gate(made.single, HELD_OUT[:10]).report["trials"] == done.report["trials"]
+
+
+def test_a_camera_whose_images_are_answered_differently_fails(made, gate, monkeypatch):
+    # A correction that turns the answer round, wherever the guard finds a blur.
+    def assess(calibration, measured, logit, features):
+        return (
+            Assessment(("blur",), -2 * logit)
+            if sound(calibration, measured, logit, features).condition
+            else Assessment()
+        )
+
+    sound = Calibration.assess
+    monkeypatch.setattr(Calibration, "assess", assess)
+    assert "camera, blur: answered differently" in gate(made.mixed, HELD_OUT[:10]).red
+
+
+def test_uncertain_answers_fail_only_under_a_limit_of_their_own(made, gate, monkeypatch, tmp_path):
+    def assess(*given):
+        return Assessment(("blur",), margin=1e9) if sound(*given).condition else Assessment()
+
+    sound = Calibration.assess
+    monkeypatch.setattr(Calibration, "assess", assess)
+    done = gate(made.mixed, HELD_OUT[:10])
+    assert done.report["trials"]["camera, blur"]["uncertain"] > 5
+    assert done.report["trials"]["overlay"]["uncertain"] > 5
+    assert not [name for name in done.red if name.endswith(("uncertain", "overlay: withheld"))]
+    limited = gate(made.mixed, HELD_OUT[:10], "--policy", policy_file(tmp_path, "max_uncertain = 0.5"))
+    assert "camera, blur: uncertain" in limited.red
 
 
 def test_a_fixed_range_model_is_given_the_range_that_it_needs(gate, tmp_path):

@@ -1,0 +1,41 @@
+"""What became of each held-out frame in one trial."""
+
+import numpy as np
+
+from ..statistics.estimates import Estimate
+from .evidence import Evidence
+from .schema import TrialFigures
+
+
+class Outcomes:
+    """Each array has one value a frame. A picture that could not be inverted has no result."""
+
+    def __init__(self, evidence: Evidence, trial: str) -> None:
+        self._evidence, self.results = evidence, [frame.trials.get(trial) for frame in evidence.frames]
+        own = evidence.values(lambda frame: frame.own.result.probability)
+        given, threshold = (
+            np.array([r and r.probability for r in self.results], float),
+            evidence.metadata.threshold,
+        )
+        self.answered = ~np.isnan(given)
+        self.flagged = np.array([not result or result.verdict != "ok" for result in self.results], dtype=bool)
+        self.uncertain = np.array([r and "uncertain" in r.reasons for r in self.results], dtype=bool)
+        self.withheld = ~self.answered & ~self.uncertain
+        self.changed = self.answered & ~np.isnan(own) & ((given >= threshold) != (own >= threshold))
+        # An uncertain answer lies near the threshold, and ranks there.
+        self._ranked = np.where(self.uncertain, threshold, given)
+
+    @property
+    def auroc_drop(self) -> Estimate:
+        return self._evidence.own["auroc"] - self._evidence.metrics(self._ranked)["auroc"]
+
+    def figures(self) -> TrialFigures:
+        return TrialFigures(
+            images=len(self.results),
+            flagged=int(self.flagged.sum()),
+            answered=int(self.answered.sum()),
+            changed=int(self.changed.sum()),
+            uncertain=int(self.uncertain.sum()),
+            withheld=int(self.withheld.sum()),
+            auroc_drop=self.auroc_drop.value,
+        )

@@ -1,0 +1,129 @@
+"""A site against the training data, by subject and without labels: its camera, tone, framing and features."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from ...models.calibration import Population
+from ..guard.reasons import FINDINGS, REMEDIES, Reason
+from ..guard.result import Record
+from ..output import percent
+from .figures import Group
+from .records import Audited, Standing
+
+FEWEST_SUBJECTS = 5
+"""Fewer say too little of a site's habits."""
+
+_BY_CHANCE = 0.005
+"""How often a site like the training data may seem to have any habit, and how often to differ in features."""
+_HARMFUL_CAMERA = 1.5
+"""Times the model's budget: the decisions that a camera may be expected to change, before any margin."""
+_LEAST_DISTANCE = 0.1
+"""A variance. A mean that lies within a third of a standard deviation on each axis is no shift."""
+_CAMERA_SHOWS = 0.25
+"""The share of a site's subjects whose images must differ, for a harmless difference to be worth a line."""
+
+
+class Shift(Record):
+    """One way in which the site as a whole differs from the training data."""
+
+    cause: Reason | Literal["unexplained"]
+    what: str
+    changed: float | None = Field(description="The share of decisions that it is expected to change.")
+    harmful: bool = Field(description="It fails the audit, unless labels show that accuracy holds.")
+    remedy: str
+
+    def __str__(self) -> str:
+        if self.changed is None:
+            return f"{self.what} {self.remedy}"
+        expected = f"{self.what} That is expected to change {percent(self.changed)} of decisions."
+        return f"{expected} {self.remedy}" if self.harmful else expected
+
+
+def site_shifts(group: Group) -> list[Shift]:
+    """Of the camera, of each aspect of habit, or else one in the features that nothing explains."""
+    metadata, subjects = group.metadata, _by_subject(group.records)
+    if (
+        not metadata
+        or not (calibration := metadata.calibration)
+        or not calibration.population
+        or not subjects
+    ):
+        return []
+    shifts, population = list(_camera(subjects, calibration.max_changed)), calibration.population
+    if (count := subjects_compared(group)) < FEWEST_SUBJECTS:
+        return shifts
+    from scipy.special import stdtrit
+
+    mean = np.mean([np.mean([each.scores for each in own], axis=0) for own in subjects], axis=0)
+    strengths, places = np.split(mean, [len(population.habits)])
+    # Of a difference between two means of scores that vary by 1: the site's, and the training data's.
+    positive = np.mean([each.logit >= metadata.threshold_logit for own in subjects for each in own])
+    variance = 1 / count + float(np.sum(np.square([1 - positive, positive]) / population.subjects))
+    limit = stdtrit(count + min(population.subjects), 1 - _BY_CHANCE / len(population.habits)) * variance**0.5
+    shifts += _habits(population, strengths, limit, calibration.max_changed)
+    if not any(shift.harmful for shift in shifts):
+        shifts += _unexplained(places, variance)
+    return shifts
+
+
+def subjects_compared(group: Group) -> int:
+    """Files without a subject are taken to have as many images a subject as the training data had."""
+    compared = group.where([record.standing for record in group.records])
+    known, trained = len(set(compared.subjects) - {None}), group.metadata and group.metadata.cross_validation
+    return known + round((compared.people - known) * (trained.subjects / trained.images if trained else 1))
+
+
+def _camera(subjects: Sequence[Sequence[Standing]], budget: float) -> Iterator[Shift]:
+    """The guard has assessed each image. Here that is averaged, with each subject counted once."""
+    changed, differing, causes = 0.0, 0.0, defaultdict[Reason, float](float)
+    for own in subjects:
+        weight = 1 / len(own) / len(subjects)
+        for assessment in (each.assessment for each in own):
+            changed += weight * assessment.changed
+            if assessment.differences:
+                differing += weight
+                causes[assessment.differences[0]] += weight * assessment.changed
+    harmful = changed > _HARMFUL_CAMERA * budget
+    if causes and (harmful or differing >= _CAMERA_SHOWS):
+        cause = max(causes, key=causes.__getitem__)
+        what = f"The site's images are {FINDINGS[cause]}."
+        yield Shift(cause=cause, what=what, changed=changed, harmful=harmful, remedy=REMEDIES[cause])
+
+
+def _unexplained(places: NDArray, variance: float) -> Iterator[Shift]:
+    from scipy.special import chdtri
+
+    by_chance = variance * chdtri(len(places), _BY_CHANCE) / len(places)
+    if np.mean(places**2) > max(by_chance, _LEAST_DISTANCE):
+        what = "To the network, the site's scenes differ from the training scenes, and we cannot tell why."
+        remedy = "Label them to check accuracy, or train on this site too."
+        yield Shift(cause="unexplained", what=what, changed=None, harmful=True, remedy=remedy)
+
+
+def _habits(population: Population, strengths: NDArray, limit: float, budget: float) -> Iterator[Shift]:
+    """No margin guards against a habit, so all that it changes is answered differently."""
+    found = defaultdict(list)
+    for habit, signed in zip(population.habits, strengths.tolist(), strict=True):
+        strength = abs(signed) if habit.either_way else signed
+        if strength > limit * habit.spread:
+            found[habit.aspect].append((strength / habit.spread, strength, habit))
+    for aspect, candidates in found.items():
+        _, strength, habit = max(candidates, key=lambda candidate: candidate[0])
+        changed = min(habit.changed * strength, 0.5)
+        what = f"The site's {aspect} differs: its images look {habit.name}."
+        yield Shift(
+            cause=aspect, what=what, changed=changed, harmful=changed > budget, remedy=REMEDIES[aspect]
+        )
+
+
+def _by_subject(records: Sequence[Audited]) -> list[list[Standing]]:
+    subjects = defaultdict(list)
+    for record in records:
+        if record.standing:
+            subjects[record.entry.subject or record.entry.file.path].append(record.standing)
+    return list(subjects.values())
