@@ -22,8 +22,8 @@ class Outcomes:
         self.uncertain = np.array([r and "uncertain" in r.reasons for r in self.results], dtype=bool)
         self.withheld = ~self.answered & ~self.uncertain
         self.changed = self.answered & ~np.isnan(own) & ((given >= threshold) != (own >= threshold))
-        # An uncertain answer lies near the threshold, and ranks there.
-        self._ranked = np.where(self.uncertain, threshold, given)
+        # What is uncertain has a limit of its own, so it ranks as the frame itself and costs no AUROC.
+        self._ranked = np.where(self.uncertain, own, given)
 
     @property
     def auroc_drop(self) -> Estimate:

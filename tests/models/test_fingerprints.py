@@ -1,40 +1,17 @@
 """Training frames are found again in other forms, and no other frame is taken for one."""
 
-import io
-
 import numpy as np
 import pytest
-from scenes import draw, feet, saved
+from copies import COPIES, share_found
+from scenes import feet
 
 from palette_audit import read
-from palette_audit.audit.guard.repairer import Repairer
 from palette_audit.models.fingerprints import Fingerprints
-from palette_audit.thermal.palettes.tables import get_palette
 from palette_audit.thermal.phantoms import phantoms
+from palette_audit.thermal.profile import sketch
 from palette_audit.thermal.profile.scene import Scene
 from palette_audit.thermal.profile.sketch import copies_among, sketches_of
-from palette_audit.thermal.recipe import Recipe, Scaling
-
-
-def as_csv(values, digits):
-    file = io.BytesIO()
-    np.savetxt(file, values, f"%.{digits}f", ",")
-    return file.getvalue()
-
-
-COPIES = {
-    "one decimal": lambda celsius: read(as_csv(np.nan_to_num(celsius), 1)),
-    "kelvin": lambda celsius: read(as_csv(np.nan_to_num(celsius) + 273.15, 2), "K"),
-    "fahrenheit": lambda celsius: read(as_csv(np.nan_to_num(celsius) * 1.8 + 32, 1), "F"),
-    "mirrored": lambda celsius: read(np.nan_to_num(celsius[:, ::-1])),
-    "rainbow png": lambda celsius: read(saved(draw(celsius, "rainbow"))),
-    "ironbow jpeg": lambda celsius: read(saved(draw(celsius, "ironbow"), 85)),
-}
-
-
-def share_found(known, frames, scaling):
-    repairer = Repairer(Recipe(palette=get_palette("ironbow"), scaling=scaling))
-    return np.mean([known.holds(repairer(frame).scene) for frame in frames])
+from palette_audit.thermal.recipe import Scaling
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +49,16 @@ def test_a_frame_leaves_33_bytes_beside_its_digest_and_older_files_know_that_the
     assert (known.finds_copies, older.finds_copies) == (True, False)
     assert older.holds(Scene.of(unseen[0].celsius, Scaling()))
     assert not older.holds(Scene.of(unseen[0].celsius.round(1), Scaling()))
+
+
+def test_a_sketch_drawn_back_shows_next_to_nothing_of_its_frame(real):
+    rows, scaling, _ = real
+    likeness = []
+    for row in rows[:40]:
+        levels = scaling.levels(np.nan_to_num(row["celsius"]))
+        drawn = sketch._signs() @ (np.unpackbits(sketches_of(levels, True)[0]) - 0.5)
+        likeness.append(np.corrcoef(drawn, sketch._subject_on_grid(levels, True)[0].ravel())[0, 1])
+    assert np.mean(np.square(likeness)) < 0.02
 
 
 def test_copies_within_a_set_are_gathered_by_their_original():
