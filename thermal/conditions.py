@@ -16,6 +16,8 @@ Difference = Literal["resolution", "noise", "blur", "compression", "framing"]
 
 _CAMERA_PALETTES = ("flir_iron", "flir_rainbow", "flir_rainbow_hc", "jet", "rainbow", "inferno", "white_hot")
 _INTERPOLATIONS = (cv2.INTER_NEAREST_EXACT, cv2.INTER_LINEAR, cv2.INTER_CUBIC)
+_WOBBLE = 2.5
+"""In RGB units: about how far a camera's table is from our copy of it."""
 _SCREENS = (320, 560)
 """In pixels: the longer side of the screens that cameras enlarge a smaller frame to."""
 _SMALL_FRAME = 300
@@ -69,6 +71,8 @@ class Saved:
             blur=rng.uniform(*self.resampled),
             equalised=self.equalised,
             on_black=self.palette != "own" and rng.random() < 0.5,
+            clutter=rng.random(),
+            wobble=rng.uniform(0, _WOBBLE) if self.palette != "own" else 0,
             screen=0,
         )
 

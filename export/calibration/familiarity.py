@@ -15,10 +15,12 @@ _RANK = 96
 """The directions in which training scenes may vary freely. The rest share one small variance."""
 _CLEAN, _DEGRADED = 0.995, 0.985
 """The shares of clean and of degraded frames of unseen subjects that the distance's limit lets through."""
-_ROOM = 1.05
+_ROOM = 1.1
 """A ratio. The limit is measured with a quarter of the subjects left out, and new ones vary a little more."""
 _UPRIGHT = 0.999
 """The share of sound frames that the limit along each fault's direction lets through."""
+_LEAST_CONTRAST = 0.25
+"""Of the way to a fault's mean. A limit nearer than that would rest on the noise of its direction."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +41,19 @@ class Familiarity:
 
         `faulty` is `[frames, faults, features]`. Every limit comes from subjects that were left out.
         """
-        scores = np.zeros((len(sound), 1 + faulty.shape[1]))
+        scores, reached = np.zeros((len(sound), 1 + faulty.shape[1])), np.zeros(faulty.shape[:2])
         for held in folds(subjects):
-            others = ~np.isin(of_subjects, subjects[held])
-            scores[held] = cls._unlimited(sound[~held], faulty[others] if others.any() else faulty).of(
-                sound[held]
+            unseen = np.isin(of_subjects, subjects[held])
+            test = cls._unlimited(sound[~held], faulty if unseen.all() else faulty[~unseen])
+            scores[held] = test.of(sound[held])
+            reached[unseen] = np.einsum(
+                "nkf,fk->nk", (faulty[unseen] - test.mean) / test.spread, test.contrasts
             )
         distance = max(np.quantile(scores[clean, 0], _CLEAN), np.quantile(scores[:, 0], _DEGRADED))
         # Halfway to the fault, unless sound frames reach further: then these scenes cannot show that fault.
-        along = np.maximum(np.quantile(scores[:, 1:], _UPRIGHT, axis=0), 0.5)
+        along = np.maximum(np.quantile(scores[:, 1:], _UPRIGHT, axis=0), np.median(reached, axis=0) / 2).clip(
+            min=_LEAST_CONTRAST
+        )
         whole = cls._unlimited(sound, faulty)
         return replace(whole, contrasts=whole.contrasts / along, limit=_ROOM * float(distance))
 

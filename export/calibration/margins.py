@@ -13,8 +13,12 @@ from ...thermal.recipe import Range
 from .linear import Indices, Matrix, fit_softmax, folds, kernel_ridge, principal_axes, spread_of
 from .runs import Run, Runs
 
-_AIM = 0.7
-"""Of the budget. The rest is for what a simulation and a few hundred frames cannot foresee."""
+_NEW_SUBJECTS = 0.88
+"""A ratio of errors. A training frame's copy also loses what the network had memorised of it."""
+_NEAR_THE_THRESHOLD = 0.3
+"""The share of logits that are added again, moved toward the threshold. New subjects do lie there."""
+_HARMLESS = 0.75
+"""Of the budget. A condition that seems to use more of it gets a margin, since that figure is an estimate."""
 _FALSE_ALARMS = 0.008
 """The share of clean frames of unseen subjects that may be taken for degraded ones."""
 _FEWEST_COPIES = 3
@@ -23,7 +27,7 @@ _TEXTURE_AXES = 40
 """The directions of the early features that help to tell the conditions apart. More would overfit."""
 _MEASURE_WEIGHT, _TEXTURE_WEIGHT, _CONSTANT_WEIGHT = 1.5, 0.4, 10.0
 """In log odds: the prior spread of a classifier's weight on a whitened measure, on a feature, and on 1."""
-_OWN, _SHARED = 2.0, 0.4
+_OWN, _SHARED = 1.0, 1.5
 """The prior variances of a condition's own correction, and of the one that all conditions share."""
 _TOLERANCE = 0.03
 """In the units of a fact: 3% of a ratio, or the root of 0.1% of the pixels."""
@@ -110,7 +114,7 @@ def fit_calibration(
             answered=round(answered, 3),
         )
         for number, condition in enumerate(conditions)
-        for margin, answered in [harm.margin(number, _AIM * max_changed)]
+        for margin, answered in [harm.margin(number, max_changed)]
     )
     everything = [*clean, *copies]
     aspects = [run.measured.aspect for run in everything]
@@ -118,7 +122,7 @@ def fit_calibration(
         frames=len(runs.frames),
         copies=len(copies),
         max_changed=max_changed,
-        harmless=max_changed,
+        harmless=_HARMLESS * max_changed,
         resolution=resolution,
         usual=usual,
         worst=_worst(everything),
@@ -140,20 +144,16 @@ class _Harm:
     """
 
     def __init__(self, clean: Matrix, bare: Matrix, corrected: Matrix, members: Matrix) -> None:
-        self._clean, self._moves, self._members = clean, bare - clean, members
-        self._near = np.abs(clean) <= np.median(np.abs(clean))
-        near, errors = np.abs(corrected) <= np.median(np.abs(corrected)), clean - corrected
-        self._sizes, self._reaches = _spreads(errors, members * near), _spreads(corrected, members)
-        own = members.argmax(axis=0)
-        self._errors = np.sort(np.abs(errors / self._sizes[own])[near])
-        self._answers = np.sort(np.abs(corrected / self._reaches[own]))
+        self._clean, self._moves, self._members = _with_borderline(clean), bare - clean, members
+        errors, own = _NEW_SUBJECTS * (clean - corrected), members.argmax(axis=0)
+        self._sizes, self._reaches = _spreads(errors, members), _spreads(corrected, members)
+        self._errors = np.sort(np.abs(errors / self._sizes[own]))
+        self._answers = _with_borderline(np.abs(corrected / self._reaches[own]))
 
     def changed(self, condition: int) -> float:
-        """The share that would cross, were each of its moves near the threshold made from each logit."""
-        weights = self._members[condition] * self._near + 1e-12
-        logits = np.sort(self._clean)
-        crossed = np.abs(logits.searchsorted(-self._moves) - logits.searchsorted(0)) / len(logits)
-        return float(np.average(crossed, weights=weights))
+        """The share that would cross, were each of its moves made from each clean logit."""
+        crossed = np.abs(self._clean.searchsorted(-self._moves) - self._clean.searchsorted(0))
+        return float(np.average(crossed, weights=self._members[condition])) / len(self._clean)
 
     def margin(self, condition: int, budget: float) -> tuple[float, float]:
         """The least that keeps to the budget, and the share of images that then get an answer."""
@@ -163,6 +163,13 @@ class _Harm:
         risks = (1 - smaller / len(self._errors)) / 2 / len(answers)
         withheld = int(np.count_nonzero(risks[::-1].cumsum() > budget))
         return float(answers[withheld - 1]) if withheld else 0.0, 1 - withheld / len(answers)
+
+
+def _with_borderline(logits: Matrix) -> Matrix:
+    """Sorted. A network is sure of all its own frames, which would make any condition look harmless."""
+    rng = np.random.default_rng(0)
+    some = rng.permutation(logits)[: round(_NEAR_THE_THRESHOLD * len(logits))]
+    return np.sort(np.concatenate([logits, some * rng.random(len(some))]))
 
 
 def _spreads(values: Matrix, weights: Matrix) -> Matrix:

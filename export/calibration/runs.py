@@ -26,8 +26,10 @@ CLEAN = -1
 
 _FRAMES = 160
 """The most training frames that are run as they are."""
-_FAULTY_FRAMES = 24
+_FAULTY_FRAMES = 56
 """Those that are also run with each fault. Only the mean of each fault's features is needed."""
+_HABIT_FRAMES = 24
+"""Those that are also run with each habit."""
 _FEWEST_VARIANTS, _MOST_VARIANTS = 128, 400
 _VARIANTS_A_FRAME = 4
 _COPIES = 6
@@ -100,7 +102,7 @@ class Runner:
             levels = habit.apply(Scene(specimen.levels, self._scaling.masked))
             return frames[number], self._run(replace(specimen, levels=levels), number)
 
-        return [list(executor.map(partial(pair, habit), nearest[:_FAULTY_FRAMES])) for habit in HABITS]
+        return [list(executor.map(partial(pair, habit), nearest[:_HABIT_FRAMES])) for habit in HABITS]
 
     @property
     def _scaling(self) -> Scaling:
@@ -163,12 +165,13 @@ def _varied(specimen: Specimen, mirrored: bool, scaling: Scaling, rng: np.random
 
 
 def _with_faults(scene: Scene, rng: np.random.Generator) -> Iterator[Levels]:
-    """Turned three ways, stacked, cut at each side, read with wrong rows, reversed, and greyed."""
+    """Turned three ways, stacked, cut at each side, reversed, and greyed with either end taken as hot."""
     levels = scene.levels
     faulty = [np.rot90(levels, turns) for turns in (1, 2, 3)]
-    faulty += [np.vstack([levels, levels]), np.hstack([levels, levels]), levels.reshape(levels.shape[::-1])]
+    faulty += [np.vstack([levels, levels])]
     for turns in range(4):
         turned = np.rot90(levels, turns)
         faulty.append(np.rot90(turned[: max(1, round(len(turned) * rng.uniform(0.4, 0.7)))], -turns))
-    faulty += [scene.reversed().levels, scene.greyed(get_palette("jet")).levels]
+    greyed = scene.greyed(get_palette("jet"))
+    faulty += [each.levels for each in (scene.reversed(), greyed, greyed.reversed())]
     return map(np.ascontiguousarray, faulty)

@@ -1,0 +1,56 @@
+"""A calibration's linear algebra, against scikit-learn."""
+
+import numpy as np
+import pytest
+from sklearn.decomposition import PCA
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+
+from palette_audit.export.calibration.familiarity import Familiarity
+from palette_audit.export.calibration.linear import fit_softmax, folds, kernel_ridge, principal_axes
+from palette_audit.models.calibration import softmax
+
+
+def rows_of(count, seed=0):
+    """Forty columns that vary mostly in five directions."""
+    mixing, rng = np.random.default_rng(99).normal(size=(5, 40)), np.random.default_rng(seed)
+    return (rng.normal(size=(count, 5)) @ mixing + 0.3 * rng.normal(size=(count, 40))).astype(np.float32)
+
+
+def test_principal_axes():
+    rows = rows_of(300)
+    axes, variances = principal_axes(rows - rows.mean(axis=0), 5)
+    theirs = PCA(5).fit(rows)
+    assert variances == pytest.approx(theirs.explained_variance_, 0.01)
+    assert np.abs(theirs.components_ @ axes) == pytest.approx(np.eye(5), abs=0.01)
+
+
+def test_softmax_regression():
+    rows = rows_of(300)[:, :6]
+    kinds = (rows[:, :3] + np.random.default_rng(1).normal(size=(300, 3))).argmax(axis=1)
+    theirs = LogisticRegression(fit_intercept=False, tol=1e-8, max_iter=1000).fit(rows, kinds)
+    assert softmax(rows @ fit_softmax(rows, kinds, 3)) == pytest.approx(theirs.predict_proba(rows), abs=0.01)
+
+
+def test_residuals_are_those_of_leaving_each_subject_out():
+    rows, subjects = rows_of(60).astype(float), np.arange(60) // 5
+    kernel, targets = rows @ rows.T, rows[:, 0] + np.random.default_rng(1).normal(size=60)
+    theirs = cross_val_predict(KernelRidge(), rows, targets, groups=subjects, cv=LeaveOneGroupOut())
+    assert kernel_ridge(kernel, targets, subjects)[1] == pytest.approx(targets - theirs, abs=1e-6)
+
+
+def test_no_subject_is_on_both_sides_of_a_fold():
+    subjects = np.random.default_rng(0).integers(30, size=200)
+    assert np.array_equal(sum(folds(subjects)), np.ones(200))
+    assert not any(set(subjects[held]) & set(subjects[~held]) for held in folds(subjects))
+
+
+def test_a_fault_that_distance_misses_is_found_along_its_own_direction():
+    sound, fault = rows_of(600), np.float32(0.55) * np.sign(rows_of(1, seed=5)[0] * np.resize([1, -1], 40))
+    subjects = np.arange(600) // 3
+    test = Familiarity.fit(sound, np.arange(600), subjects, (sound[:90] + fault)[:, None], subjects[:90])
+    new = rows_of(500, seed=1)
+    assert (test.of(new).max(axis=1) > 1).mean() < 0.02
+    assert (test.of(new + fault)[:, 1] > 1).mean() > 0.98
+    assert (test.of(np.random.default_rng(2).permuted(new, axis=1))[:, 0] > 1).mean() > 0.98
