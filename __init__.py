@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .audit.api import guard, identify, read, read_frames, render, repair
+    from .audit.api import guard, identify, learn_palette, read, read_frames, render, repair
     from .audit.guard.result import Result
     from .audit.site.report import Audit
     from .audit.site.run import audit_site
@@ -28,6 +28,7 @@ __all__ = [
     "audit_site",
     "guard",
     "identify",
+    "learn_palette",
     "load_palette",
     "read",
     "read_frames",
@@ -37,7 +38,7 @@ __all__ = [
 
 # Imported on first use, so that a command's --help does not wait for NumPy and ONNX Runtime.
 _HOMES = {
-    ".audit.api": ("guard", "identify", "read", "read_frames", "render", "repair"),
+    ".audit.api": ("guard", "identify", "learn_palette", "read", "read_frames", "render", "repair"),
     ".audit.guard.result": ("Result",),
     ".audit.site.report": ("Audit",),
     ".audit.site.run": ("audit_site",),

@@ -1,7 +1,7 @@
 """The steps of the guard as functions, for notebooks and scripts."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +11,16 @@ from ..models.model import Model
 from ..support.errors import PaletteAuditError
 from ..support.text import display_path
 from ..thermal import readers
+from ..thermal.datasets.sets import site_set
 from ..thermal.palettes.tables import Palette
 from ..thermal.readers import Frame, Source
 from ..thermal.recipe import Range, Scaling, paint, parse_range
 from ..thermal.repair.identify import Identification
 from ..thermal.site import Site, load_palette
-from .arguments import of_kind
+from .arguments import as_path, of_kind
 from .guard.examine import Guard
 from .guard.result import Result
+from .guard.survey.run import FEWEST_PICTURES, commonest_palette
 
 
 def read(source: Source, units: str | None = None, shape: str | None = None) -> Frame:
@@ -99,6 +101,42 @@ def identify(source: Source | Frame, *, site: Site | None = None) -> Identificat
     """
     found = _guard(None, site).repairer(_frame(source, site))
     return Identification(found.palette, found.candidates)
+
+
+def learn_palette(
+    sources: Source | Iterable[Source], model: Model | None = None, *, site: Site | None = None
+) -> Palette:
+    """The palette that most of these pictures are drawn in, learned from them if we lack it.
+
+    Args:
+        sources: A folder, or some paths, files' bytes, arrays or Pillow images. A dozen will do.
+        model: Its training scenes tell the hot end, and the spacing where there is no colour bar.
+        site: What the site knows of its files.
+
+    Returns:
+        A table for `Site(palette)`. For a folder with several, `audit_site` gives each.
+
+    Raises:
+        PaletteAuditError: If the pictures bear out no palette, as photographs do not.
+
+    Example:
+        >>> from palette_audit.thermal.phantoms import phantoms
+        >>> learn_palette([render(each.celsius, "cubehelix") for each in phantoms(4, seed=7)]).name
+        'learned_1'
+    """
+    repairer = _guard(model, site).repairer
+    if isinstance(sources, str | os.PathLike):
+        sources = [
+            entry.file.location for entry in site_set([as_path(sources, "sources")], None, None, ())[0]
+        ]
+    elif isinstance(sources, bytes) or not isinstance(sources, Iterable):
+        sources = [sources]
+    if palette := commonest_palette(repairer, list(sources)):
+        return palette
+    raise PaletteAuditError(
+        f"These pictures bear out no palette. Give {FEWEST_PICTURES} or more different thermograms of one "
+        "camera, in colour."
+    )
 
 
 def repair(source: Source | Frame, model: Model, *, site: Site | None = None) -> NDArray[np.uint8]:

@@ -12,6 +12,7 @@ from ..audit.guard.examine import Examination, Guard
 from ..models.model import Model
 from ..models.runtime import Device
 from ..support.errors import PaletteAuditError
+from ..thermal.palettes.tables import Palette, get_palette
 from ..thermal.readers import Frame
 from ..thermal.repair.identify import identify
 from ..thermal.site import Site
@@ -88,19 +89,22 @@ class _PickingGuard(Guard):
             return by(self.models[0])
         own = tuple(model.metadata.recipe.palette for model in self.models)
         seen = identify(frame.picture, own, self.site.palette).palette
-        likely = seen and (self._trained_on(seen.name) or self._trained_on(seen.reversed().name))
+        likely = seen and (self._trained_on(seen) or self._trained_on(seen.reversed()))
         examination = by(model := likely or self.models[0])
         # Colours do not tell a palette from its reverse. Only a model's profile does.
-        if shown := examination.result.palette:
+        if shown := examination.repair and examination.repair.palette:
             right = self._trained_on(shown) or self.models[0]
             return examination if right is model else by(right)
         return examination
 
-    def _trained_on(self, palette: str) -> Model | None:
+    def _trained_on(self, palette: Palette) -> Model | None:
         """A model of that palette alone comes before a mixed one."""
-        trained = [
-            m
-            for m in self.models
-            if palette in (m.metadata.recipe.palette.name, *m.metadata.accepted_palettes)
-        ]
+        trained = [model for model in self.models if _was_trained_on(model, palette)]
         return min(trained, key=lambda model: len(model.metadata.accepted_palettes), default=None)
+
+
+def _was_trained_on(model: Model, palette: Palette) -> bool:
+    """By its table, since two models may each have another one called `lut`."""
+    own = model.metadata.recipe.palette
+    others = (get_palette(name) for name in model.metadata.accepted_palettes if name != own.name)
+    return any(map(palette.same_as, (own, *others)))

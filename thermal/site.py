@@ -18,7 +18,9 @@ from .units import Unit, parse_unit
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".lut", ".dat")
 _LONGEST_TABLE = 2**20
-_DOUBT = re.compile(r"doubt of (\d{1,2}(?:\.\d+)?) levels")
+LEARNED_MARK = "learned with a doubt of"
+"""In the header of a learned table, before the figure."""
+_DOUBT = re.compile(LEARNED_MARK + r" (\d{1,2}(?:\.\d+)?) levels")
 _CHANNELS = {"r": 0, "red": 0, "g": 1, "green": 1, "b": 2, "blue": 2}
 
 
@@ -60,6 +62,10 @@ class Site:
             parse_shape(shape) if shape else None,
         )
 
+    @property
+    def learned(self) -> list[Palette]:
+        return [each.palette for each in self.found if each.palette.doubt]
+
     def frames(self, source: Source) -> Iterator[Frame]:
         """Each frame of one of its files. One of a sequence that cannot be read comes with its `error`."""
         return read_frames(source, self.units, self.shape)
@@ -83,7 +89,7 @@ def load_palette(name_or_file: str | Path) -> Palette:
 
 def table_text(palette: Palette) -> str:
     """As `load_palette` reads it back. The header is a comment, which holds a learned table's doubt."""
-    doubt = f" (learned with a doubt of {palette.doubt:g} levels)" if palette.doubt else ""
+    doubt = f" ({LEARNED_MARK} {palette.doubt:g} levels)" if palette.doubt else ""
     return "".join([f"# r,g,b{doubt}\n", *(f"{r},{g},{b}\n" for r, g, b in palette.table)])
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import Literal
@@ -23,6 +23,7 @@ from ...thermal.recipe import Levels, Range, Recipe, Scaling
 from ...thermal.repair.cutout import is_cut_out
 from ...thermal.site import Site
 from .repairer import Repairer
+from .survey.run import Sighting, surveyed
 from .wording import why_withheld
 
 _BLOCKS = 24
@@ -47,6 +48,18 @@ class Example:
         return display_path(self.entry.file.relative) + (
             "" if self.frame is None else f" (frame {self.frame})"
         )
+
+
+@dataclass(frozen=True, eq=False)
+class _Read:
+    """What one file gave."""
+
+    examples: list[Example]
+    lost: list[str]
+    """Each frame that could not be read, with the cause."""
+    sightings: list[Sighting]
+    refusal: str | None
+    """Of a picture with no name for its palette, which the others may yet give it."""
 
 
 def sample_of(examples: Sequence[Example], seed: int = 0) -> TrainingSample:
@@ -85,16 +98,42 @@ def read_examples(
     A bad frame of a sequence is left out, and `remark` is told.
     """
     repairer = Repairer(Recipe(palette=get_palette("white_hot"), scaling=scaling), site=site)
-    examples, left_out = [], []
-    for done, (found, lost) in enumerate(in_order(executor, partial(_examples, repairer), entries), 1):
-        examples += found
-        left_out += lost
-        progress("Reading", done, len(entries))
-    if left_out:
+    files: dict[int, _Read] = {}
+
+    def read(site: Site, numbers: Sequence[int]) -> None:
+        work = partial(_examples, replace(repairer, site=site))
+        for done, each in enumerate(in_order(executor, work, (entries[number] for number in numbers))):
+            files[numbers[done]] = each
+            progress("Reading", done + 1, len(numbers))
+
+    def sightings() -> list[tuple[int, Sighting]]:
+        return [(number, seen) for number, each in files.items() for seen in each.sightings]
+
+    read(site, range(len(entries)))
+    site = surveyed(repairer, [entry.file.path for entry in entries], sightings, read, executor)
+    if refusal := next((each.refusal for each in files.values() if each.refusal), None):
+        raise UnreadableError(refusal)
+    _account_for_learned(site, remark)
+    examples = [example for each in files.values() for example in each.examples]
+    if left_out := [frame for each in files.values() for frame in each.lost]:
         remark(
             f"Left out {counted(len(left_out), 'frame')} that could not be read. The first is {left_out[0]}"
         )
     return examples
+
+
+def _account_for_learned(site: Site, remark: Callable[[str], None]) -> None:
+    if not all(each.oriented for each in site.found):
+        raise UnreadableError(
+            "Some pictures are in a palette that we lack. We can learn its colours, but not which end is "
+            "hot. Run audit-palette on them with --out DIR, put the rows of DIR/palettes/learned_1.csv cold "
+            "first, and give that as --site-palette."
+        )
+    if site.learned:
+        remark(
+            f"Learned {counted(len(site.learned), 'palette')} from the pictures themselves. That gives the "
+            "order of temperatures, and their spacing only roughly unless the pictures show a colour bar."
+        )
 
 
 def _frames(entry: Entry, site: Site) -> Iterator[Frame]:
@@ -117,18 +156,22 @@ def _backgrounds(site: Site, entry: Entry) -> list[float | None]:
     ]
 
 
-def _examples(repairer: Repairer, entry: Entry) -> tuple[list[Example], list[str]]:
-    """A file's examples, and each frame that could not be read with the cause."""
-    examples, lost = [], []
+def _examples(repairer: Repairer, entry: Entry) -> _Read:
+    examples, lost, sightings, refusal = [], [], [], None
     for frame in _frames(entry, repairer.site):
         if frame.error:
             lost.append(f"{display_path(entry.file.relative)} (frame {frame.index}): {frame.error}")
             continue
         repair = repairer(frame) if frame.celsius is None else repairer.of_temperatures(frame.celsius)
+        if seen := Sighting.of(repair.palette, repair):
+            sightings.append(seen)
         if repair.levels is None or repair.scene is None:
-            raise UnreadableError(f"{display_path(entry.file.path)}: {why_withheld(repair)}")
+            refusal = f"{display_path(entry.file.path)}: {why_withheld(repair)}"
+            if repair.palette:
+                raise UnreadableError(refusal)
+            continue
         specimen, palette = repair.specimen(repairer.scaling), repair.palette and repair.palette.name
         examples.append(Example(entry, frame.index, specimen, repair.scene, palette))
-    if lost and not examples:
+    if lost and not examples and not refusal:
         raise UnreadableError(lost[0])
-    return examples, lost
+    return _Read(examples, lost, sightings, refusal)

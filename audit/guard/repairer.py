@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...thermal.masks import bounds
-from ...thermal.palettes.tables import Palette
+from ...thermal.palettes.tables import BY_BAR, Palette
 from ...thermal.profile.condition import Specimen, Wear
 from ...thermal.profile.reference import Profile
 from ...thermal.profile.scene import Scene
@@ -127,11 +127,11 @@ class Repairer:
 
     def of_picture(self, rgb: Rgb) -> Repair:
         """Name the palette, find its hot end, clean the levels, and scale them as the recipe does."""
-        found = self._identify(rgb)
+        found = self.identify(rgb)
         if not found.palette:
             detail = "it shows too little of its palette to tell which it is" if found.candidates else ""
             return replace(_withheld("no_palette", detail), candidates=found.candidates)
-        likeliest, stated = self._likeliest_way(found.palette)
+        likeliest, stated = self.likeliest_way(found.palette)
         cleaned = clean(rgb, likeliest, self.scaling.masked)
         palette = self._way_of_the_scene(cleaned, likeliest, stated)
         if isinstance(palette, Repair):
@@ -147,29 +147,41 @@ class Repairer:
             coarser=self._coarser(repair.levels, cleaned),
         )
 
-    def _identify(self, rgb: Rgb) -> Identification:
-        return identify(rgb, (self.recipe.palette,) if self.recipe else (), self.site.palette)
+    def identify(self, rgb: Rgb) -> Identification:
+        own = (self.recipe.palette,) if self.recipe else ()
+        return identify(rgb, own, self.site.palette, tuple(each.palette for each in self.site.found))
 
-    def _likeliest_way(self, palette: Palette) -> tuple[Palette, bool]:
+    def likeliest_way(self, palette: Palette) -> tuple[Palette, bool]:
         """The palette or its reverse, and whether the site said so."""
-        reverse = palette.reversed()
-        if self.site.palette and self.site.palette.name in (palette.name, reverse.name):
-            return (palette if self.site.palette.name == palette.name else reverse), True
-        return (reverse if self.recipe and self.recipe.palette.name == reverse.name else palette), False
+        stated = self.site.palette
+        for own in (stated, *(each.palette for each in self.site.found), self.recipe and self.recipe.palette):
+            if own and own.same_colours_as(palette):
+                return (palette if own.same_as(palette) else palette.reversed()), own is stated
+        return palette, False
 
     def _way_of_the_scene(self, cleaned: Cleaned, palette: Palette, stated: bool) -> Palette | Repair:
         """The palette, or its reverse, or the refusal of a scene that does not tell which."""
         if not self.profile or _is_blank(cleaned):
             return palette
-        scene, open_to_doubt = self._scene(cleaned), palette.is_grey and not stated
-        if open_to_doubt and self.profile.greyed.fires(scene):
-            return replace(_withheld("greyed"), palette=palette, candidates=(palette.name,))
+        scene, grey = self._scene(cleaned), palette.is_grey and not stated
+        if grey and self.profile.greyed.fires(scene):
+            # That test knows only the model's own scenes, and any other may set it off.
+            reason = "greyed" if self.profile.greyed.knows(scene) else "scene"
+            refusal = self._unlike_training(scene)
+            refusal = refusal if refusal and refusal.reasons == ("scene",) else _withheld(reason)
+            return replace(refusal, palette=palette, candidates=(palette.name,))
+        learned = next(
+            (each for each in self.site.found if each.palette.doubt and each.palette.same_as(palette)), None
+        )
+        open_to_doubt = grey or bool(learned and not learned.oriented)
         prior = _BACKGROUND_PRIOR * cleaned.background_end if open_to_doubt else _STRONG_PRIOR
         direction = self.profile.direction.of(scene, prior)
         if direction == "forward" or (direction == "unsure" and not open_to_doubt):
             return palette
         # A background in a colour palette's cold end says forward too clearly to be overruled.
-        if direction == "reversed" and not stated and (palette.is_grey or cleaned.background_end != 1):
+        # So do all the other pictures of a learned one.
+        may_turn = open_to_doubt or not (stated or learned or cleaned.background_end == 1)
+        if direction == "reversed" and may_turn:
             return palette.reversed()
         detail = "its scene contradicts --site-palette" if stated else ""
         return replace(_withheld("direction", detail), candidates=(palette.name, palette.reversed().name))
@@ -181,7 +193,7 @@ class Repairer:
         """The recipe's levels, and each way in which the picture differed from them."""
         if not self.recipe:
             return Repair(self._scene(cleaned).levels)
-        if refusal := self._unusable(cleaned):
+        if refusal := self._unusable(cleaned, palette):
             return refusal
         scene = self._with_degrees(self._scene(cleaned), cleaned)
         if refusal := self._unlike_training(scene):
@@ -202,12 +214,14 @@ class Repairer:
         reasons: tuple[Reason, ...] = tuple(reason for reason, differs in differences.items() if differs)
         return Repair(levels, reasons, scene=scene)
 
-    def _unusable(self, cleaned: Cleaned) -> Repair | None:
+    def _unusable(self, cleaned: Cleaned, palette: Palette) -> Repair | None:
         """The refusal of a picture that holds too little for this recipe."""
         if cleaned.hidden > _MOST_HIDDEN:
             return _withheld("no_palette", f"{cleaned.hidden:.0%} of it is drawn over or is no thermogram")
         if _is_blank(cleaned):
             return _withheld("no_palette", "it shows next to no detail")
+        if self.scaling.range and palette.doubt > BY_BAR:
+            return _withheld("range", "its palette was learned without a colour bar, and so gives no degrees")
         return _withheld("range") if self.scaling.range and not self.site.range else None
 
     def _unlike_training(self, scene: Scene) -> Repair | None:
@@ -258,7 +272,7 @@ class Repairer:
         """Name the picture of a radiometric file, whose temperatures tell which way the palette runs."""
         assert frame.picture is not None and frame.celsius is not None
         stored = frame.load_palettes()
-        found = self._identify(frame.picture)
+        found = self.identify(frame.picture)
         if not found.palette and stored:
             found = identify(frame.picture, stored, stored[0])
         palette = found.palette

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ...models.metadata import TRIED_PALETTES, Metadata, RepairCost
 from ...models.model import Model
 from ...support.parallel import in_order
-from ...thermal.palettes.tables import Palette, get_palette
+from ...thermal.palettes.tables import Palette, among, get_palette
 from ...thermal.readers.pictures import from_rgb
 from ...thermal.recipe import Levels
 from ...thermal.simulate import Drawing
@@ -44,6 +44,7 @@ def trials_for(metadata: Metadata, site_palette: Palette | None = None) -> list[
     own, fixed = metadata.recipe.palette, metadata.recipe.scaling.range
     palettes = {name: get_palette(name) for name in TRIED_PALETTES}
     if site_palette:
+        site_palette = among(site_palette, [own], "site")
         palettes[site_palette.name] = site_palette
 
     def trial(name: str, reason: Reason, drawing: Drawing) -> Trial:

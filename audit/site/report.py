@@ -15,6 +15,7 @@ from ...thermal.datasets.regions import read_region
 from ...thermal.palettes.tables import Palette, get_palette
 from ...thermal.readers import Frame
 from ...thermal.recipe import Recipe, Scaling, paint
+from ...thermal.site import LEARNED_MARK, table_text
 from ..arguments import as_path
 from ..destination import check_out_folder
 from ..guard.examine import Guard
@@ -68,7 +69,7 @@ class Audit:
     """The files that it was given, which `write` must not replace."""
 
     def write(self, out: str | os.PathLike[str], pictures: bool = True, anonymous: bool = False) -> None:
-        """Write report.html, report.json and images.csv: all three, or none.
+        """Write report.html, report.json, images.csv and each learned table in palettes/: all, or none.
 
         Args:
             out: A folder. An older audit's files in it are replaced, and no others.
@@ -87,8 +88,10 @@ class Audit:
             folder / "report.json": audit.report.model_dump_json(),
             folder / "images.csv": _images_csv(audit.report, audit.records),
         }
+        tables = {f"palettes/{each.name}.csv": table_text(each) for each in self.guard.site.learned}
+        files |= {folder / name: text for name, text in tables.items()}
         try:
-            check_out_folder(folder, FILES, self.inputs)
+            check_out_folder(folder, FILES | dict.fromkeys(tables, LEARNED_MARK.encode()), self.inputs)
             write_together(files)
         except OSError as error:
             raise PaletteAuditError(

@@ -15,7 +15,7 @@ from ...support.parallel import Progress, in_order, quietly, threads_unless, usa
 from ...support.text import display_path
 from ...thermal.datasets.folders import Skipped
 from ...thermal.datasets.sets import Entry, site_set
-from ...thermal.palettes.tables import Palette
+from ...thermal.palettes.tables import Palette, among
 from ...thermal.site import Site, load_palette
 from ..arguments import as_device, as_path, of_kind, optional_path
 from ..groups import group_figures, weak_groups
@@ -26,7 +26,8 @@ from ..output import now, versions
 from ..policy import Policy
 from . import conclusions, verdict
 from .figures import Group, palette_figures, site_figures
-from .records import Audited, add_palettes, audit_file
+from .files import audit_files, learned_notes
+from .records import Audited, add_palettes
 from .repaired import claim_folder, repaired_paths
 from .report import Audit
 from .schema import ModelFacts, Report
@@ -83,13 +84,14 @@ def audit_site(
         model = Model.load(as_path(model, "model"), usable_cores() if alone else 1, as_device(device))
     guard, metadata = Guard(model, site), model and model.metadata
     entries, skipped = site_set(roots, labels, subject_pattern, metadata.classes if metadata else ())
-    tasks = zip(entries, _repaired_paths(entries, repaired, model), strict=True)
+    tasks = list(zip(entries, _repaired_paths(entries, repaired, model), strict=True))
+    if chosen and metadata:
+        chosen = tuple(among(palette, [metadata.recipe.palette], "site") for palette in chosen)
 
-    files: list[list[Audited]] = []
     with threads_unless(executor) as workers:
-        for done, outcome in enumerate(in_order(workers, partial(audit_file, guard, chosen), tasks), 1):
-            (skipped if isinstance(outcome, Skipped) else files).append(outcome)  # type: ignore[arg-type]
-            progress("Auditing", done, len(entries))
+        guard, outcomes = audit_files(guard, chosen, tasks, workers, progress)
+        skipped += [outcome for outcome in outcomes if isinstance(outcome, Skipped)]
+        files = [outcome for outcome in outcomes if not isinstance(outcome, Skipped)]
         if chosen is None:
             _add_palettes_found(guard, files, workers, progress)
     named_paths = ", ".join(map(display_path, roots))
@@ -120,7 +122,8 @@ def audit_site(
         not_checked=[f"{check.name}: {check.message}" for check in checks if check.status == "not_checked"],
         policy=policy,
         findings=conclusions.findings(group, skipped),
-        notes=[*lacking, *conclusions.notes(group), *weak_groups(groups, policy)],
+        notes=[*lacking, *conclusions.notes(group), *learned_notes(guard.site), *weak_groups(groups, policy)],
+        learned={palette.name: list(palette.table) for palette in guard.site.learned},
         groups=groups,
         model=model and _facts(model),
         site=site_figures(group),
@@ -131,7 +134,12 @@ def audit_site(
         versions=versions(),
     )
     own = [metadata.recipe.palette] if metadata else []
-    named = (*default_palettes(record.palette for record in group.records), *(chosen or ()), *own)
+    named = (
+        *default_palettes(record.palette for record in group.records),
+        *guard.site.learned,
+        *(chosen or ()),
+        *own,
+    )
     return Audit(report, guard, group.records, {palette.name: palette for palette in named}, (*roots, labels))
 
 

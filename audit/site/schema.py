@@ -144,6 +144,9 @@ class Report(Record):
     model: ModelFacts | None
     site: SiteFigures
     palettes: dict[str, PaletteFigures]
+    learned: dict[str, list[tuple[int, int, int]]] = Field(
+        default={}, description="The 256 RGB rows of each palette that was learned here, cold first."
+    )
     groups: Groups = Field(default={}, description="By the other columns of the labels file.")
     images: list[Result]
     skipped: list[Skipped]

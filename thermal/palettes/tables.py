@@ -20,6 +20,8 @@ FLAT_RUN = 8
 """In levels: a run this long in one colour hides enough that we count its pixels as guessed."""
 DULL = 48
 """In RGB units: no colour of a dull palette has channels further apart."""
+BY_BAR = 2.0
+"""In levels: the doubt of a learned table that a colour bar has spaced. No other knows where its ends are."""
 _ALIASES = {"gray": "white_hot", "grey": "white_hot", "grayscale": "white_hot", "greyscale": "white_hot"}
 
 _Channel = Annotated[int, Field(ge=0, le=255)]
@@ -157,8 +159,8 @@ def _both_ways() -> tuple[Palette, ...]:
 
 
 def canonical(palette: Palette) -> Palette:
-    """The table that we paint this palette with; itself, if it is not built in."""
-    return next((k for k in _both_ways() if k.name == palette.name and k.same_as(palette)), palette)
+    """The table that we paint with under this palette's name; itself, if the name is not built in."""
+    return next((known for known in _both_ways() if known.name == palette.name), palette)
 
 
 @lru_cache(maxsize=256)

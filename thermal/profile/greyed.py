@@ -16,6 +16,8 @@ _LEAST_LIMIT = 3.0
 """In log odds: the least evidence on which a picture is withheld."""
 _TRULY_GREY = 0.995
 """The share of White Hot and Black Hot training scenes that the limit lets through."""
+_KNOWN = 0.995
+"""The share of greyed training scenes that count as the model's kind of scene."""
 
 
 class GreyedTest(Fitted):
@@ -26,26 +28,58 @@ class GreyedTest(Fitted):
     limit: float
     caught: float
     """The share of greyed training scenes that it caught, out of fold."""
+    means: tuple[tuple[float, ...], ...] = ()
+    """The average texture of each folding palette's grey. Format 1 lacks this and the next two."""
+    precision: tuple[tuple[float, ...], ...] = ()
+    furthest: float = 0.0
+    """The Mahalanobis distance from those within which greyed training scenes lie."""
 
     @classmethod
     def fit(cls, scenes: Sequence[Scene], parts: NDArray[np.intp]) -> Self:
         palettes = [get_palette(name) for name in _FOLDING]
         kinds = np.array([[k.texture for k in (s, s.reversed(), *map(s.greyed, palettes))] for s in scenes])
-        margins = np.zeros(kinds.shape[:2])
+        margins, distances = np.zeros(kinds.shape[:2]), np.zeros(kinds[:, 2:].shape[:2])
         for part in np.unique(parts):
             margins[parts == part] = _greyness(kinds[parts == part], _discriminants(kinds[parts != part]))
+            distances[parts == part] = _distance(kinds[parts == part, 2:], *_spread(kinds[parts != part, 2:]))
         limit = max(_LEAST_LIMIT, float(np.quantile(margins[:, :2], _TRULY_GREY)))
         caught = float((margins[:, 2:] > limit).mean())
-        return cls(weights=_discriminants(kinds).round(5).tolist(), limit=limit, caught=caught)
+        means, precision = _spread(kinds[:, 2:])
+        return cls(
+            weights=_discriminants(kinds).round(5).tolist(),
+            limit=limit,
+            caught=caught,
+            means=means.round(4).tolist(),
+            precision=precision.round(3).tolist(),
+            furthest=float(np.quantile(distances, _KNOWN)),
+        )
 
     def fires(self, scene: Scene) -> bool:
         return bool(_greyness(scene.texture, np.array(self.weights)) > self.limit)
 
+    def knows(self, scene: Scene) -> bool:
+        """Whether it is like a greyed training scene. If not, `fires` tells nothing of it."""
+        return not self.means or bool(
+            _distance(scene.texture, np.array(self.means), np.array(self.precision)) <= self.furthest
+        )
+
+
+def _spread(kinds: NDArray) -> tuple[NDArray, NDArray]:
+    """Each kind's mean in `[scenes, kinds, features]`, and the precision that they share."""
+    means = kinds.mean(axis=0)
+    return means, precision_of((kinds - means).reshape(-1, kinds.shape[2]))
+
+
+def _distance(textures: NDArray, means: NDArray, precision: NDArray) -> NDArray:
+    """From the nearest of the means."""
+    offsets = textures[..., None, :] - means
+    return np.sqrt(((offsets @ precision) * offsets).sum(axis=-1).min(axis=-1))
+
 
 def _discriminants(kinds: NDArray) -> NDArray:
     """Linear discriminant analysis of `[scenes, kinds, features]`."""
-    means = kinds.mean(axis=0)
-    weights = means @ precision_of((kinds - means).reshape(-1, kinds.shape[2]))
+    means, precision = _spread(kinds)
+    weights = means @ precision
     return np.column_stack([weights, -(weights * means).sum(axis=1) / 2])
 
 

@@ -12,7 +12,8 @@ from ..palettes.tables import Palette
 from ..recipe import Levels, Rgb
 from .cutout import Cutout, cut_out, without_margins
 from .invert import STRAY, Misfit, flat_levels, invert
-from .overlay import find_overlays
+from .overlay import Marks, find_overlays
+from .terraces import sloped
 
 _LONGEST_SIDE = 2048
 """In pixels: no thermal sensor is finer, so a larger picture loses nothing by being thinned out."""
@@ -103,7 +104,7 @@ def clean(rgb: Rgb, palette: Palette, masked: bool) -> Cleaned:
     exact = is_exact(misfit, pixels) and (not cutout or cutout.crisp)
     # A blurred outline is off the palette too, and is no sign of an overlay.
     stray = pixels.holes & shrunk(pixels.subject, 1) if cutout and not exact else pixels.holes
-    overlays = find_overlays(rgb, levels, stray, cutout, palette.steps)
+    overlays = find_overlays(Marks(rgb, levels, misfit), stray, cutout, palette.steps)
     if overlays is not None:
         pixels = outline_under(overlays, pixels) if cutout else hidden_by(overlays, pixels)
     if not exact:
@@ -115,7 +116,7 @@ def clean(rgb: Rgb, palette: Palette, masked: bool) -> Cleaned:
     area, guessed = max(np.count_nonzero(pixels.subject), 1), np.count_nonzero(holes)
     at_cold, at_hot = (_is_drawn_in(cutout, palette.colours[end]) for end in (0, 255))
     return Cleaned(
-        levels=levels,
+        levels=sloped(levels, palette.steps, pixels.subject) if palette.steps else levels,
         subject=pixels.subject if cutout else None,
         ends=ends(counts, spare=0 if exact and overlays is None else _SPARE),
         reach=ends(counts, spare=0),

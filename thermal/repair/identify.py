@@ -38,18 +38,20 @@ _COVERAGE_BONUS = 0.8
 """In loss: of two palettes that hold the same colours, the one used from end to end is the likelier."""
 _HANDICAPS = {"hsv": 0.12}
 """In loss: hsv is gist_rainbow with a few more hues at its hot end. Until they show, both give one order."""
+TWINS = frozenset({"hsv", "gist_rainbow"})
+"""One camera's pictures may get either name, without a tie."""
 _MOST_LOSS, _MOST_LOSS_OF_DULL = 1.5, 1.0
 """The loss of colours that are all twice their noise from the palette. JPEG does less to a faint hue."""
 _MOST_STRAYS = 0.1
-"""The share of colours that overlays may take, and as much again where the whole palette shows."""
+"""The share of colours that overlays may take, twice that if the whole palette shows or it is the site's."""
 _WHOLE = 0.8
 """The share of a colour palette that no photograph holds by chance."""
 _MOST_STRAYS_AROUND_INSET, _MOST_STRAYS_AROUND_DULL = 0.65, 0.2
 """The share of colours in a photograph around a thermogram. Any photograph holds a dull palette's."""
 _TIE, _TIE_WHEN_SHORT = 0.04, 0.35
 """In loss: the lead that names a palette, and how much more it takes as less than half of it shows."""
-_AS_CLOSE = 0.1
-"""In loss: what a site's own palette may fall short of the best by, and still be taken."""
+_AS_CLOSE, _AS_LIKELY = 0.1, 0.2
+"""In loss, without and with the coverage: what a site's own palette may fall short of the best by."""
 _TINT, _MOSTLY_NEUTRAL = 4, 0.7
 """In RGB units between channels, and as a share of pixels: JPEG adds no hue to grey but at an overlay."""
 _EVERY = 7
@@ -115,6 +117,7 @@ class Fit:
     """The share of the colours that do not belong to it."""
     coverage: float
     """The share of its length that the picture shows."""
+    is_the_sites: bool = False
 
     @property
     def score(self) -> float:
@@ -124,7 +127,7 @@ class Fit:
     @property
     def explains_it(self) -> bool:
         most = _MOST_LOSS_OF_DULL if self.palette.is_dull and not self.palette.is_grey else _MOST_LOSS
-        return self.loss < most and self.strays <= _MOST_STRAYS * (1 + self.coverage)
+        return self.loss < most and self.strays <= _MOST_STRAYS * (1 + max(self.coverage, self.is_the_sites))
 
     @property
     def is_clear(self) -> bool:
@@ -178,6 +181,10 @@ def _candidates(
     fitted = [
         fit for fit in fits(sample, palettes) if sample.is_neutral or not _only_if_neutral(fit, expected)
     ]
+    fitted = [
+        replace(fit, is_the_sites=True) if any(map(fit.palette.same_colours_as, own)) else fit
+        for fit in fitted
+    ]
     tied = contenders(fitted, (*own, *also))
     for palette in own:
         if fit := _as_good(palette, fitted, tied):
@@ -188,6 +195,12 @@ def _candidates(
         if swapped and all(swapped.score + _SWAPPED_LEAD < fit.score for fit in fitted):
             return [swapped]
     return [] if tied and forks(sample, tied[0]) else tied
+
+
+def holders(rgb: Rgb, palettes: tuple[Palette, ...]) -> list[Palette]:
+    """Those that hold the picture's colours about as closely as the best of them, used in full or not."""
+    fitted = fits(Sample.of(rgb), palettes)
+    return [fit.palette for fit in fitted if fit.loss <= min(each.loss for each in fitted) + _AS_CLOSE]
 
 
 def fits(sample: Sample, palettes: tuple[Palette, ...]) -> list[Fit]:
@@ -245,13 +258,14 @@ def _only_if_neutral(fit: Fit, expected: Palette | None) -> bool:
 
 
 def _as_good(palette: Palette, fitted: list[Fit], tied: list[Fit]) -> Fit | None:
-    """Its fit, if that is among the tied or holds the colours as closely. It need not be used in full."""
+    """Its fit, if that is among the tied or holds the colours as closely. It may be used less fully."""
     if not tied:
         return None
     own = [fit for fit in fitted if fit.palette.same_colours_as(palette)]
     best = min(own, key=lambda fit: fit.loss, default=None)
     is_tied = any(fit in tied for fit in own)
-    return best if best and (is_tied or best.loss <= tied[0].loss + _AS_CLOSE) else None
+    as_close = best and best.loss <= tied[0].loss + _AS_CLOSE and best.score <= tied[0].score + _AS_LIKELY
+    return best if is_tied or as_close else None
 
 
 def _with_red_and_blue_swapped(sample: Sample, palettes: tuple[Palette, ...]) -> Fit | None:

@@ -65,9 +65,8 @@ def find_bar(levels: Levels, steps: int | None = None) -> Bar | None:
         for row, column in likely_points(as_ramps(coarse, steps)):
             rows = ramp_through(coarse[:, column], row, steps)
             if rows and (columns := strip_through(coarse[rows], column)):
-                # The two end steps are flat, and so were taken for background.
-                spare = 1 + (round((rows.stop - rows.start) / max(steps - 2, 1)) if steps else 0)
-                along = slice(max(0, rows.start - spare) * thinning, (rows.stop + spare) * thinning)
+                rows = with_flat_ends(coarse, rows, columns)
+                along = slice(max(0, rows.start - 1) * thinning, (rows.stop + 1) * thinning)
                 return Bar(along, columns, upright)
     return None
 
@@ -127,6 +126,21 @@ def strip_through(rows: Levels, column: int) -> slice | None:
     narrow = _NARROWEST <= strip.stop - strip.start <= _WIDEST * rows.shape[1]
     even = narrow and np.sort(gaps[strip])[_NARROWEST - 1] < _SAME_RAMP_INSIDE
     return strip if even and all(not len(side) or side.max() > _STEP for side in sides) else None
+
+
+def with_flat_ends(levels: Levels, rows: slice, columns: slice) -> slice:
+    """A bar goes on in one level where its palette has a step, or ends early, for as long as it has sides."""
+    beyond, middle = _EDGE_REACH + 2, levels[:, (columns.start + columns.stop) // 2].astype(int)
+    sides = levels[:, [max(0, columns.start - beyond), min(columns.stop + beyond, levels.shape[1]) - 1]]
+    stands_out = (np.abs(sides - middle[:, None]) > _SAME_RAMP).any(axis=1)
+    up, down = (
+        _run_through(
+            stands_out & (np.abs(middle - middle[end]) < _SAME_RAMP) | (np.arange(len(middle)) == end), end
+        )
+        for end in (rows.start, rows.stop - 1)
+    )
+    most = (rows.stop - rows.start) // 2
+    return slice(max(up.start, rows.start - most), min(down.stop, rows.stop + most))
 
 
 def _run_through(true: Mask, at: int) -> slice:
