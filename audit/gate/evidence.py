@@ -20,7 +20,7 @@ from ...support.text import display_path
 from ...thermal.datasets.folders import Skipped
 from ...thermal.datasets.sets import Entry
 from ...thermal.palettes import PAPER_PALETTES
-from ...thermal.palettes.tables import Palette, get_palette
+from ...thermal.palettes.tables import Palette, among, get_palette
 from ...thermal.profile.condition import Specimen
 from ...thermal.profile.sketch import Sketches, sketches_of
 from ...thermal.readers import Frame
@@ -76,9 +76,10 @@ class Observer:
     @cached_property
     def other_palettes(self) -> list[Palette]:
         """The five and the site's, less the model's own."""
+        own = self.model.metadata.recipe.palette
         palettes = [*map(get_palette, PAPER_PALETTES), *filter(None, [self.site.palette])]
-        by_name = {palette.name: palette for palette in palettes}
-        return [each for each in by_name.values() if each.name != self.model.metadata.recipe.palette.name]
+        others = (among(palette, [own], "site") for palette in palettes if not palette.same_as(own))
+        return list({palette.name: palette for palette in others}.values())
 
     def __call__(self, entry: Entry) -> list[Observation | str]:
         """Each frame of a file, or why it cannot be read."""

@@ -8,6 +8,7 @@ from ...models.calibration import Assessment, Calibration
 from ...models.model import Model, Prediction
 from ...thermal.profile.condition import Measured, Specimen
 from ...thermal.recipe import Levels
+from .doubt import margin_for
 from .reasons import Reason
 from .repairer import Repair
 
@@ -66,6 +67,11 @@ def judge(model: Model, repair: Repair) -> Judgement:
     assert bare.features is not None
     assessment = calibration.assess(measured, bare.logit, bare.features)
     beyond: list[Reason] = [_REASON_OF_SEVERITY[name] for name in calibration.beyond(measured)]
+    if repair.palette and repair.palette.doubt:
+        more = margin_for(
+            repair.palette.doubt, measured.levels, bare.logit, lambda bent: _predict(model, bent).logit
+        )
+        assessment = replace(assessment, margin=float(np.hypot(assessment.margin, more)))
     prediction = bare.shifted(assessment.shift)
     turned: list[Reason] = ["orientation"] if look.turns else []
     found: list[Reason] = [*repair.reasons, *turned, *beyond, *assessment.differences]

@@ -2,7 +2,7 @@
 
     python -m benchmarks.accuracy.learning FOLDER feet|rooms|cameras [--tune FOLD]
 
-Each of 30 palettes is one site of 12 JPEG files. Five palettes are stepped, and every other site has overlays.
+Each of 30 palettes is one site of 12 JPEG files. Five are stepped, and every other site has overlays.
 The model is the frozen MobileNetV2 of `promise.py`, kept in FOLDER. `cameras` are real scenes, with no model.
 """
 

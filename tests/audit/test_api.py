@@ -23,6 +23,7 @@ def test_the_public_api_is_pinned():
         "device executor progress",
         "guard": "source model site",
         "identify": "source site",
+        "learn_palette": "sources model site",
         "load_palette": "name_or_file",
         "read": "source units shape",
         "read_frames": "source units shape",

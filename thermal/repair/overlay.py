@@ -167,7 +167,9 @@ def find_bold_ink(marks: Marks, stray: Mask, cutout: Cutout | None) -> Mask:
 def find_markers(marks: Marks) -> Mask:
     """Thin strokes in a screen's own red, green or blue, which a palette may come near."""
     vivid = (marks.lightest > _WHITE) & (marks.darkest < _BLACK)
-    return vivid & (marks.misfit > marks.usual_misfit + _MARKER_MISFIT) & (marks.level_relief > _PALE_INK)
+    off = marks.misfit > marks.usual_misfit + _MARKER_MISFIT
+    primary = sum(channel.astype(np.int16) for channel in cv2.split(marks.rgb)) - marks.lightest < _PURE_BLACK
+    return vivid & off & (primary | (marks.level_relief > _PALE_INK))
 
 
 def find_faint_marks(marks: Marks, stray: Mask) -> Mask:

@@ -7,7 +7,7 @@ from ..masks import Mask
 from ..recipe import Levels
 
 _REACHES = (24, 24, 48, 48, 96, 192)
-"""The picture's longer side over the width of each smoothing: from a terrace's width down to a pixel or two."""
+"""The picture's longer side over the width of each smoothing: from a terrace's width down to a pixel."""
 
 
 def sloped(levels: Levels, steps: int, subject: Mask) -> Levels:

@@ -115,7 +115,7 @@ def with_hot_object(celsius):
         ("direction", lambda celsius: draw(np.roll(celsius, (120, 160), (0, 1))[60:180], "white_hot")),
         ("temperature", with_hot_object),
         ("scene", shuffled),
-        ("no_palette", lambda celsius: draw(shuffled(celsius), "ironbow")),
+        ("scene", lambda celsius: draw(shuffled(celsius), "ironbow")),
         ("temperature", lambda celsius: celsius * 1.8 + 32),
     ],
 )

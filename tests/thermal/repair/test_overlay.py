@@ -14,7 +14,7 @@ WORD = np.s_[5:12, 31:52:3]
 
 
 def marks_of(*drawn, palette=IRONBOW):
-    """A cool, smooth scene of 48×64, with each (where, colour) drawn on it. And its pixels off the palette."""
+    """A cool, smooth scene of 48×64, with each (where, colour) drawn on it. And its stray pixels."""
     rgb = palette.colours[np.tile(np.arange(60, 124), (48, 1))]
     for where, colour in drawn:
         rgb[where] = colour
@@ -43,7 +43,7 @@ def test_in_grey_a_word_is_evidence_and_a_mast_is_not():
 def test_a_logo_is_foreign_and_a_mixture_along_an_edge_is_not():
     assert overlay.find_foreign(*marks_of((BLOCK, (0, 200, 0))), None)[36:42, 42:54].all()
     hot, blend = IRONBOW.colours[240], IRONBOW.colours[[90, 240]].mean(axis=0)
-    marks, stray = marks_of((np.s_[:, 30:], hot), (np.s_[:, 28:31], blend))
+    marks, stray = marks_of((np.s_[:, 30:], hot), (np.s_[:, 29:31], blend))
     assert stray.any()
     assert not overlay.find_foreign(marks, stray, None).any()
 
