@@ -21,7 +21,6 @@ from ..arguments import as_device, as_path, of_kind, optional_path
 from ..groups import group_figures, weak_groups
 from ..guard.comparison import default_palettes
 from ..guard.examine import Guard
-from ..guard.wording import lacking_checks
 from ..output import now, versions
 from ..policy import Policy
 from . import conclusions, verdict
@@ -31,6 +30,7 @@ from .records import Audited, add_palettes
 from .repaired import claim_folder, repaired_paths
 from .report import Audit
 from .schema import ModelFacts, Report
+from .shift import site_shifts
 
 StrPath = str | os.PathLike[str]
 
@@ -109,11 +109,12 @@ def audit_site(
         "site_palette": guard.site.palette and guard.site.palette.name,
         "site_range": guard.site.range and "{:g}:{:g}".format(*guard.site.range),
         "units": guard.site.units and guard.site.units.name,
+        "shape": guard.site.shape and "{}x{}".format(*guard.site.shape),
     }
-    checks = verdict.site_checks(group, skipped, model, policy)
+    shifts = site_shifts(group)
+    checks = verdict.site_checks(group, skipped, shifts, model, policy)
     scores = np.array(group.probabilities, dtype=float)
     groups = group_figures(group.entries, scores, group.positive, group.threshold) if model else {}
-    lacking = [f"Warning: {said}"] if model and (said := lacking_checks(model)) else []
     report = Report(
         passed=not any(check.blocks for check in checks),
         headline=verdict.headline(group, skipped, checks),
@@ -122,8 +123,14 @@ def audit_site(
         not_checked=[f"{check.name}: {check.message}" for check in checks if check.status == "not_checked"],
         policy=policy,
         findings=conclusions.findings(group, skipped),
-        notes=[*lacking, *conclusions.notes(group), *learned_notes(guard.site), *weak_groups(groups, policy)],
+        notes=[
+            *conclusions.shift_notes(shifts, checks),
+            *conclusions.notes(group),
+            *learned_notes(guard.site),
+            *weak_groups(groups, policy),
+        ],
         learned={palette.name: list(palette.table) for palette in guard.site.learned},
+        shifts=shifts,
         groups=groups,
         model=model and _facts(model),
         site=site_figures(group),

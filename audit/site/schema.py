@@ -11,7 +11,9 @@ from ...thermal.datasets.folders import Skipped
 from ...thermal.recipe import Range
 from ..checks import Check
 from ..groups import Groups
+from ..guard.reasons import Reason
 from ..guard.result import Record, Result, Verdict
+from ..output import percent
 from ..policy import Policy
 from ..statistics.estimates import Interval
 
@@ -119,6 +121,22 @@ class Finding(Record):
     remedy: str
 
 
+class Shift(Record):
+    """One way in which the site as a whole differs from the training data."""
+
+    cause: Reason | Literal["unexplained"]
+    what: str
+    changed: float | None = Field(description="The share of decisions that it is expected to change.")
+    harmful: bool = Field(description="It fails the audit, unless labels show that accuracy holds.")
+    remedy: str
+
+    def __str__(self) -> str:
+        if self.changed is None:
+            return f"{self.what} {self.remedy}"
+        expected = f"{self.what} That is expected to change {percent(self.changed)} of decisions."
+        return f"{expected} {self.remedy}" if self.harmful else expected
+
+
 class SiteFigures(Counts):
     verdicts: dict[Verdict, int]
     palettes_found: dict[str, int]
@@ -140,6 +158,7 @@ class Report(Record):
     not_checked: list[str] = Field(default=[], description="What a pass does not cover, and why.")
     policy: Policy | None = None
     findings: list[Finding]
+    shifts: list[Shift] = Field(default=[], description="How the site differs from the training data.")
     notes: list[str]
     model: ModelFacts | None
     site: SiteFigures

@@ -2,18 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 
 from ...models.calibration import Population
 from ..guard.reasons import FINDINGS, REMEDIES, Reason
-from ..guard.result import Record
-from ..output import percent
 from .figures import Group
 from .records import Audited, Standing
+from .schema import Shift
 
 FEWEST_SUBJECTS = 5
 """Fewer say too little of a site's habits."""
@@ -26,22 +23,6 @@ _LEAST_DISTANCE = 0.1
 """A variance. A mean that lies within a third of a standard deviation on each axis is no shift."""
 _CAMERA_SHOWS = 0.25
 """The share of a site's subjects whose images must differ, for a harmless difference to be worth a line."""
-
-
-class Shift(Record):
-    """One way in which the site as a whole differs from the training data."""
-
-    cause: Reason | Literal["unexplained"]
-    what: str
-    changed: float | None = Field(description="The share of decisions that it is expected to change.")
-    harmful: bool = Field(description="It fails the audit, unless labels show that accuracy holds.")
-    remedy: str
-
-    def __str__(self) -> str:
-        if self.changed is None:
-            return f"{self.what} {self.remedy}"
-        expected = f"{self.what} That is expected to change {percent(self.changed)} of decisions."
-        return f"{expected} {self.remedy}" if self.harmful else expected
 
 
 def site_shifts(group: Group) -> list[Shift]:

@@ -14,8 +14,8 @@ from ..guard.wording import lacking_checks
 from ..output import figure
 from ..policy import Policy
 from .figures import Group
-from .schema import FILES
-from .shift import FEWEST_SUBJECTS, Shift, site_shifts, subjects_compared
+from .schema import FILES, Shift
+from .shift import FEWEST_SUBJECTS, subjects_compared
 
 ACCURACY = "accuracy"
 
@@ -31,7 +31,9 @@ _ENOUGH_LABELLED = 0.5
 """The share of a site's images whose labels can vouch for the rest."""
 
 
-def site_checks(group: Group, skipped: Sequence[Skipped], model: Model | None, policy: Policy) -> list[Check]:
+def site_checks(
+    group: Group, skipped: Sequence[Skipped], shifts: Sequence[Shift], model: Model | None, policy: Policy
+) -> list[Check]:
     checks = list(_file_checks(group, skipped))
     if not model:
         return [*checks, not_checked("model", "anything about a model", "None was given. Give --model.")]
@@ -41,7 +43,7 @@ def site_checks(group: Group, skipped: Sequence[Skipped], model: Model | None, p
     return [
         *checks,
         *accuracy,
-        _likeness(group, () if vouched else site_shifts(group), model),
+        _likeness(group, () if vouched else shifts, model),
         *unsealed(model),
     ]
 
