@@ -3,13 +3,18 @@
 import re
 import subprocess
 import sys
+import tomllib
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 
 import pytest
 from commands import shell
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
+LOCKED_FOR = {"sys_platform": "linux", "platform_machine": "x86_64"}
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
 
 
@@ -44,6 +49,15 @@ def test_the_functions_behind_the_commands_exist():
     assert names
     for module, function in names:
         assert callable(getattr(import_module(module), function))
+
+
+def test_the_lock_file_pins_every_dependency_at_a_version_that_is_allowed():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    lock = dict(re.findall(r"^([\w.-]+)==(\S+)", (ROOT / "requirements.lock").read_text(), re.MULTILINE))
+    extras = (project["optional-dependencies"][name] for name in ("train", "cluster", "dev"))
+    for wanted in map(Requirement, chain(project["dependencies"], *extras)):
+        if wanted.name != project["name"] and (not wanted.marker or wanted.marker.evaluate(LOCKED_FOR)):
+            assert lock[canonicalize_name(wanted.name)] in wanted.specifier
 
 
 def test_the_readmes_test_command_is_the_one_of_ci():
