@@ -35,8 +35,14 @@ def serve_palette(
     ] = 64,
     max_upload: Annotated[int, typer.Option(metavar="MB", min=1, help="A larger body gets 413.")] = 32,
     timeout: Annotated[
-        int, typer.Option(metavar="SECONDS", min=1, help="For headers to arrive, and again for the body.")
+        int,
+        typer.Option(
+            metavar="SECONDS", min=1, help="For the headers, again for the body, and again for the work."
+        ),
     ] = 60,
+    max_wait: Annotated[
+        int, typer.Option(metavar="SECONDS", min=1, help="A request that waits longer for a worker gets 503.")
+    ] = 4,
     allow_anonymous: Annotated[
         bool, typer.Option("--allow-anonymous", help="Listen beyond loopback without a token.")
     ] = False,
@@ -62,7 +68,7 @@ def serve_palette(
         Site.parse(site_palette, site_range, units, shape),
         os.environ.get(TOKEN_VARIABLE, "").strip(),
     )
-    limits = Limits(max_upload * MB, timeout, queue, workers or usable_cores())
+    limits = Limits(max_upload * MB, timeout, queue, workers or usable_cores(), max_wait)
     with listen(host, port, beyond_loopback=bool(token) or allow_anonymous) as listener:
         service = Service.load(models, site=site, on_mismatch=on_mismatch, limits=limits, device=device)
         roster, app = service.roster, create_app(service, token)

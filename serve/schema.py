@@ -1,11 +1,13 @@
 """What the server's own routes take and give."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..audit.guard.result import Record, Result
+from ..audit.guard.subjects import Combined
+from ..thermal.site import Site
 
 _Option = Annotated[str | None, Field(max_length=64)]
 
@@ -25,11 +27,28 @@ class SiteOptions(BaseModel):
     )
     shape: _Option = Field(default=None, description="ROWSxCOLUMNS, for logs that hold one frame a line.")
 
+    @classmethod
+    def of(cls, site: Site) -> Self:
+        return cls.model_construct(
+            site_palette=site.palette and site.palette.name,
+            site_range=site.range and "{:g}:{:g}".format(*site.range),
+            units=site.units and site.units.name,
+            shape=site.shape and "{}x{}".format(*site.shape),
+        )
 
-class ImageQuery(SiteOptions):
+
+class SiteQuery(SiteOptions):
     # A misspelt option must not be passed over.
     model_config = ConfigDict(extra="forbid")
 
+    site: str | None = Field(
+        default=None,
+        pattern=r"^[\w.-]{0,32}$",
+        description="A short name of the site, which becomes the label `site` in /metrics.",
+    )
+
+
+class ImageQuery(SiteQuery):
     model: str | None = Field(
         default=None, description="By default the one trained on the picture's palette."
     )
@@ -55,13 +74,26 @@ class ImageAnswer(Result):
     attention: list[list[float]] | None = if_set(
         "Grad-CAM for the positive class, 0 to 1, as rows of a coarse grid over the repaired image."
     )
-    pictures: Pictures | None = if_set("Of the first frame only.")
+    pictures: Pictures | None = if_set("Small pictures of each step.")
 
 
 class Answer(ImageAnswer):
-    """The result of a file's image. For a sequence, that of its first frame that could be read."""
+    """The result of a file's image.
+
+    For a sequence it is that of the gravest frame. Where all frames have a prediction, `probability` and
+    `prediction` are those of them all together.
+    """
 
     frames: list[ImageAnswer] | None = if_set("For a sequence, every frame's result.")
+    combined: Combined | None = if_set("For a sequence, the answer that /subject would give.")
+
+
+class SubjectAnswer(Combined):
+    """One answer for all the images of a visit."""
+
+    threshold: float
+    options: SiteOptions = Field(description="The site options that were in force.")
+    images: list[ImageAnswer] = Field(description="The result of each file, or of each of its frames.")
 
 
 class Problem(Record):
@@ -79,7 +111,7 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
         401: "The bearer token is missing or wrong.",
         404: "There is no such model.",
         408: "The body did not arrive in time.",
-        413: "The body is too large, or holds too many images.",
+        413: "The body is too large, holds too many images, or takes too long to work on.",
         415: "The body is compressed.",
         422: "A prediction was asked for, and is withheld.",
         503: "The server is busy. Send the request again after `Retry-After` seconds.",

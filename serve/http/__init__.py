@@ -1,1 +1,1 @@
-"""What stands between the network and the routes: access, limits, uploads and the queue."""
+"""What stands between the network and the routes: access, limits and uploads."""

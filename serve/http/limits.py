@@ -1,6 +1,7 @@
 """What one server takes on, and how it refuses the rest."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
@@ -10,7 +11,7 @@ from ...thermal.readers.frame import MAX_PIXELS
 
 MB = 2**20
 MAX_IMAGES = 100
-"""In one request: the frames of a sequence, or a batch of tensors."""
+"""In one request: the frames of all its files, or a batch of tensors."""
 MAX_REQUEST_PIXELS = 2 * MAX_PIXELS
 """Over all those images, because a small compressed file can hold many huge frames."""
 
@@ -20,14 +21,21 @@ class Limits:
     upload: int = 32 * MB
     """Bytes in one request's body."""
     timeout: float = 60.0
-    """Seconds for a request's headers to arrive, and again for its body."""
+    """Seconds for a request's headers to arrive, again for its body, and again for the work on it."""
     queue: int = 64
     """Requests that may wait for a worker."""
     workers: int = field(default_factory=usable_cores)
+    wait: float = 4.0
+    """Seconds that a request may wait for a worker."""
+
+    @property
+    def heavy(self) -> Self:
+        """Those of heavy requests, which leave half of the cores to all others."""
+        return replace(self, workers=max(self.workers // 2, 1), queue=self.queue // 8, wait=self.timeout)
 
     @property
     def held(self) -> int:
-        """Bytes of the bodies that are still arriving, and again of those that are in the queue."""
+        """Bytes of the bodies that are still arriving, and again of those that are in each queue."""
         return 8 * self.upload
 
 

@@ -45,7 +45,7 @@ class Shedding:
     service: Service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") == "POST" and self.service.queue.is_full:
+        if scope.get("method") == "POST" and self.service.lanes.is_full:
             size = int(Headers(scope=scope).get("content-length", 0))
             # One that is too large, or may be, should hear that and not be asked to come again.
             if 0 < size <= self.service.limits.upload:

@@ -10,10 +10,12 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from .limits import Limits
 
 _MOST_HEADER_BYTES = 64 * 2**10
+_GRACE = 0.8
+"""The share of the timeout that requests get after SIGTERM. The rest is for the server to end in."""
 
 
 def http_server(app: FastAPI, limits: Limits) -> uvicorn.Server:
-    """On SIGTERM it takes no more connections, and finishes the requests in flight."""
+    """On SIGTERM it takes no more connections, and finishes the requests in flight or refuses them."""
 
     class Protocol(_Impatient):
         patience = limits.timeout
@@ -31,7 +33,7 @@ def http_server(app: FastAPI, limits: Limits) -> uvicorn.Server:
         server_header=False,
         # Longer than clients keep a connection idle, or it would close under a request on its way.
         timeout_keep_alive=round(limits.timeout),
-        timeout_graceful_shutdown=round(2 * limits.timeout),
+        timeout_graceful_shutdown=int(_GRACE * limits.timeout),
     )
     return uvicorn.Server(config)
 

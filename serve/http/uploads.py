@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 
 from python_multipart import FormParser
@@ -9,12 +10,14 @@ from python_multipart.multipart import Field, File, parse_options_header
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
+from ...thermal.readers import Source
 from ..schema import ImageQuery
 from .limits import MB, Limits, overloaded
 
 _UNNAMED = "upload"
 _LONGEST_NAME = 1024
-_MOST_PARTS = 16
+_OTHER_PARTS = 16
+"""In a form, beside its files."""
 
 # Its warnings quote the bytes that it stumbled on.
 logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
@@ -76,38 +79,58 @@ class Intake:
 @dataclass(frozen=True)
 class Upload:
     name: str
-    content: bytes
+    content: Source
 
 
-def unwrap(body: bytes, content_type: str | None) -> Upload:
-    """The multipart field `file`, or else the whole body. Starlette's parser would spool it to disk."""
+def unwrap(body: bytes, content_type: str | None, most: int = 1) -> list[Upload]:
+    """Up to `most` multipart fields `file`, or else the whole body. Starlette's parser would use the disk."""
     kind, options = parse_options_header(content_type)
     if kind != b"multipart/form-data":
-        return Upload(_UNNAMED, body)
-    parts: list[Field | File] = []
-
-    def keep(part: Field | File) -> None:
-        parts.append(part)
-        if len(parts) > _MOST_PARTS:
-            raise HTTPException(400, f"The form has over {_MOST_PARTS} parts. Send one file a request.")
-
-    in_memory = {"MAX_MEMORY_FILE_SIZE": None}
-    try:
-        FormParser(kind.decode(), keep, keep, boundary=options.get(b"boundary"), config=in_memory).write(body)
-    except ValueError:
-        raise HTTPException(400, "The multipart body is malformed. Send the file again.") from None
+        return [Upload(_UNNAMED, body)]
+    parts = _parts(body, options.get(b"boundary"), most + _OTHER_PARTS)
     # Passed over in silence, an option such as `units` would change the result.
     if misplaced := [
         name for name in ImageQuery.model_fields if name.encode() in (p.field_name for p in parts)
     ]:
         raise HTTPException(400, f"{misplaced[0]} is a field of the form. Give it in the query.")
-    match [part for part in parts if part.field_name == b"file"]:
-        case [File() as file]:
-            file.file_object.seek(0)
-            name = (file.file_name or b"")[:_LONGEST_NAME].decode(errors="replace")
-            return Upload(name or _UNNAMED, file.file_object.read())
-        case [Field() as field]:
-            return Upload(_UNNAMED, field.value or b"")
-    raise HTTPException(
-        400, "The form must hold one whole file, in the field `file`. Send one file a request."
-    )
+    uploads = [_upload(part) for part in parts if part.field_name == b"file"]
+    astray = any(isinstance(part, File) and part.field_name != b"file" for part in parts)
+    if not uploads or (astray and most > 1):
+        raise HTTPException(400, "The form must hold each file whole, in a field `file`. Send it again.")
+    if len(uploads) > most:
+        raise _too_many("files", most)
+    return uploads
+
+
+def _parts(body: bytes, boundary: bytes | None, most: int) -> list[Field | File]:
+    parts: list[Field | File] = []
+    ended = []
+
+    def keep(part: Field | File) -> None:
+        parts.append(part)
+        if len(parts) > most:
+            raise _too_many("parts", most - _OTHER_PARTS)
+
+    in_memory = {"MAX_MEMORY_FILE_SIZE": None}
+    with suppress(ValueError):
+        FormParser(
+            "multipart/form-data", keep, keep, lambda: ended.append(True), boundary, config=in_memory
+        ).write(body)
+    # A visit that lacks its last file must not be answered as if it were whole.
+    if not ended:
+        raise HTTPException(400, "The multipart body is malformed or cut short. Send it again.")
+    return parts
+
+
+def _too_many(what: str, files: int) -> HTTPException:
+    if files > 1:
+        return HTTPException(413, f"The form has too many {what}. Send at most {files} files.")
+    return HTTPException(400, f"The form has too many {what}. Send one file, or a whole visit to /subject.")
+
+
+def _upload(part: Field | File) -> Upload:
+    if isinstance(part, Field):
+        return Upload(_UNNAMED, part.value or b"")
+    part.file_object.seek(0)
+    name = (part.file_name or b"")[:_LONGEST_NAME].decode(errors="replace")
+    return Upload(name or _UNNAMED, part.file_object.read())

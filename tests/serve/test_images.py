@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from commands import command
 from PIL import Image
-from servers import celsius, picture, serving, variant
+from servers import celsius, npy, picture, serving, variant
 
 from palette_audit import PaletteAuditError, Site, audit_site, guard
 from palette_audit.models.model import DEMO_MODEL
@@ -24,11 +24,6 @@ from palette_audit.thermal.simulate import Drawing
 def server():
     with serving() as running:
         yield running
-
-
-def npy(array):
-    np.save(file := io.BytesIO(), array)
-    return file.getvalue()
 
 
 def noise():
@@ -79,7 +74,6 @@ def assert_audit_is_the_commands(server, folders):
         answer = server.post(file.read_bytes(), "/audit", str(file)).json()
         results = [image for image in images if image["path"] == str(file)]
         frames = answer.pop("frames", [answer])
-        assert frames[0] == answer
         for frame, result in zip(frames, results, strict=True):
             if result["by_palette"]:
                 # The command also re-renders in the palettes that the other files show.

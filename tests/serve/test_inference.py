@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import os
 import subprocess
 
 import numpy as np
@@ -114,9 +115,99 @@ def test_a_withheld_prediction_is_an_error_and_never_a_number(client):
     assert answer.get_response()["parameters"]["verdict"] == "unreadable"
 
 
-def test_a_client_of_binary_tensors_is_told_the_option(client):
-    with pytest.raises(InferenceServerException, match="binary_data=False"):
-        client.infer("demo", tensor("image", pixels("ironbow"), binary=True))
+def test_binary_tensors_give_what_json_ones_do(client):
+    temperatures = celsius()[None].astype(np.float32)
+    for name, values in (("image", pixels("ironbow", "rainbow")), ("temperatures", temperatures)):
+        given = triton.InferInput(name, values.shape, np_to_triton_dtype(values.dtype))
+        binary = client.infer("demo", [given.set_data_from_numpy(values)])
+        plain = client.infer("demo", tensor(name, values))
+        assert all("data" not in output for output in binary.get_response()["outputs"])
+        np.testing.assert_allclose(
+            binary.as_numpy("probabilities"), plain.as_numpy("probabilities"), atol=1e-6
+        )
+        assert [text.decode() for text in binary.as_numpy("warning")] == list(plain.as_numpy("warning"))
+
+
+def test_binary_files_need_no_base64_and_each_output_chooses_its_form(client):
+    contents = np.array([picture("rainbow"), base64.b64encode(picture()), b""], dtype=object)
+    wanted = [triton.InferRequestedOutput("palette", binary_data=False), *outputs("verdict")]
+    answer = client.infer("demo", tensor("file", contents, binary=True), outputs=wanted)
+    assert list(answer.as_numpy("palette")) == ["rainbow", "ironbow", ""]
+    assert list(answer.as_numpy("verdict")) == [b"mismatch", b"ok", b"unreadable"]
+
+
+@pytest.mark.parametrize(
+    ("sent", "size", "tail", "words"),
+    [
+        (
+            {"name": "temperatures", "datatype": "FP32", "shape": [1, 8, 8]},
+            256,
+            bytes(255),
+            "all that follows",
+        ),
+        ({"name": "temperatures", "datatype": "FP32", "shape": [1, 8, 8]}, 255, bytes(255), "does not fit"),
+        ({"name": "file", "datatype": "BYTES", "shape": [2]}, 5, b"\1\0\0\0x", "not 2 files"),
+        ({"name": "file", "datatype": "BYTES", "shape": [1]}, 5, b"\2\0\0\0x", "not 1 files"),
+    ],
+)
+def test_binary_data_of_another_length_is_refused(server, sent, size, tail, words):
+    start = json.dumps({"inputs": [sent | {"parameters": {"binary_data_size": size}}]}).encode()
+    length = {"Inference-Header-Content-Length": str(len(start))}
+    answer = server.client.post("/v2/models/demo/infer", content=start + tail, headers=length)
+    assert (answer.status_code, words in answer.json()["error"]) == (400, True)
+
+
+def test_each_model_has_one_version(client):
+    metadata = client.get_model_metadata("demo", "1")
+    assert (metadata["versions"], metadata["platform"]) == (["1"], "onnx_onnxv1")
+    assert client.is_model_ready("demo", "1") and not client.is_model_ready("demo", "2")
+    assert client.infer("demo", files(picture()), "1").get_response()["model_version"] == "1"
+    with pytest.raises(InferenceServerException, match="no version '2'"):
+        client.infer("demo", files(picture()), "2")
+
+
+def test_an_option_is_used_or_refused_and_never_passed_over(client, server):
+    fahrenheit = tensor("temperatures", celsius()[None] * 1.8 + 32)
+    answer = client.infer("demo", fahrenheit, query_params={"units": "F"}, parameters={"site": "east"})
+    assert list(answer.as_numpy("verdict")) == ["ok"]
+    assert server.metric("palette_audit_images_total", site="east") == 1
+    for where in ("parameters", "query_params"):
+        with pytest.raises(InferenceServerException, match=r"400.*unit: Extra"):
+            client.infer("demo", fahrenheit, **{where: {"unit": "F"}})
+
+
+_KSERVE = """
+import asyncio, json, sys
+import numpy as np
+from kserve import InferenceRESTClient, InferInput, InferRequest, RESTConfig
+
+async def main(url, pixels):
+    image = InferInput("image", list(pixels.shape), "UINT8")
+    image.set_data_from_numpy(pixels)
+    async with InferenceRESTClient(RESTConfig(protocol="v2")) as client:
+        assert await client.is_server_live(url) and await client.is_server_ready(url)
+        assert await client.is_model_ready(url, "demo")
+        for given in (image, InferInput("image", list(pixels.shape), "UINT8", data=pixels)):
+            answer = await client.infer(url, InferRequest("demo", [given]), "demo")
+            print(json.dumps(answer.get_output_by_name("probability").as_numpy().tolist()))
+
+asyncio.run(main(sys.argv[1], np.load(sys.argv[2])))
+"""
+
+
+@pytest.mark.skipif("KSERVE_PYTHON" not in os.environ, reason="KSERVE_PYTHON is not set")
+def test_the_kserve_client_works(server, demo_model, tmp_path):
+    """kserve pins older protobuf and psutil than the dev extra gets, so it runs in a Python of its own."""
+    np.save(file := tmp_path / "pixels.npy", pixels("ironbow", "rainbow"))
+    done = subprocess.run(
+        [os.environ["KSERVE_PYTHON"], "-I", "-c", _KSERVE, server.url, file],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"no_proxy": "127.0.0.1"},
+    )
+    assert done.returncode == 0, done.stderr
+    expected = [guard(picture(name), demo_model).probability for name in ("ironbow", "rainbow")]
+    np.testing.assert_allclose(list(map(json.loads, done.stdout.splitlines())), [expected] * 2, atol=1e-6)
 
 
 def test_a_sequence_is_sent_elsewhere(client):
@@ -140,6 +231,8 @@ def test_a_sequence_is_sent_elsewhere(client):
         ({"data": np.zeros((1, 8, 8, 3)).tolist()}, 400, "nested"),
         ({"name": "file", "datatype": "BYTES", "shape": [1], "data": ["/etc/x.png"]}, 400, "base64"),
         ({"name": "file", "datatype": "BYTES", "shape": [1], "data": [1]}, 400, "base64"),
+        ({"parameters": {"units": "F"}}, 400, "units"),
+        ({"data": None}, 400, "either data"),
         ({"shape": [101, 3, 8, 8]}, 413, "100 images"),
     ],
 )
@@ -155,7 +248,7 @@ def test_too_many_values_are_refused_unparsed(server):
 
 
 def test_schemathesis_finds_no_5xx_and_nothing_outside_the_schema(server, tmp_path):
-    (tmp_path / "schemathesis.toml").write_text('[parameters]\n"path.name" = "demo"\n')
+    (tmp_path / "schemathesis.toml").write_text('[parameters]\n"path.name" = "demo"\n"path.version" = "1"\n')
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,"
     checks += "response_headers_conformance,response_schema_conformance"
     options = ["--checks", checks, "--max-examples", "25", "--seed", "1", "--phases", "coverage,fuzzing"]
@@ -184,7 +277,7 @@ def test_real_answers_keep_to_the_schema(server):
     np.save(sequence := io.BytesIO(), [celsius(), celsius()])
     sent = {"inputs": [files(picture("rainbow"))[0]._get_tensor()]}
     answers = [("/v2/models/{name}/infer", server.client.post("/v2/models/auto/infer", json=sent))]
-    for route in ("/predict", "/audit"):
+    for route in ("/predict", "/audit", "/subject"):
         answers += [(route, server.post(picture("rainbow"), route))]
         answers += [(route, server.post(sequence.getvalue(), route, attention=True, pictures=True))]
     for route, answer in answers:

@@ -147,7 +147,10 @@ def test_the_token_guards_all_but_health_and_the_pages():
                 path
                 for path, methods in paths.items()
                 for method in methods
-                if server.client.request(method, path.format(name="demo"), headers=wrong).status_code != 401
+                if server.client.request(
+                    method, path.format(name="demo", version=1), headers=wrong
+                ).status_code
+                != 401
             }
             assert answered == {"/healthz", "/v2/health/live", "/v2/health/ready"}
         with server.begin(head(1000)) as before_the_body:

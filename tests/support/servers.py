@@ -1,5 +1,6 @@
 """Real servers on loopback, and files and models to give them."""
 
+import io
 import os
 import socket
 import subprocess
@@ -10,12 +11,16 @@ from dataclasses import dataclass
 from functools import cache
 
 import httpx
+import numpy as np
 import onnx
+import openpyxl
+import tifffile
 from commands import path_of
 from prometheus_client.parser import text_string_to_metric_families
 
+from palette_audit import guard
 from palette_audit.models.metadata import Metadata
-from palette_audit.models.model import DEMO_MODEL
+from palette_audit.models.model import DEMO_MODEL, Model
 from palette_audit.serve.app import create_app
 from palette_audit.serve.http.access import TOKEN_VARIABLE, listen
 from palette_audit.serve.http.limits import Limits
@@ -47,6 +52,10 @@ class Server:
     def post(self, content, route="/predict", name="image", **query):
         return self.client.post(route, files={"file": (name, content)}, params=query)
 
+    def visit(self, *contents, **query):
+        files = [("file", (f"view {number}", content)) for number, content in enumerate(contents)]
+        return self.client.post("/subject", files=files, params=query)
+
     def metric(self, name, **labels):
         """The sum over the series that have these labels."""
         samples = (
@@ -68,7 +77,7 @@ def _client(url):
 @contextmanager
 def serving(*models, site=None, on_mismatch="repair", token=None, **limits):
     """On a thread of this process, which saves the imports. By default it serves the demo model."""
-    limits = Limits(**{"workers": 2} | limits)
+    limits = Limits(**{"workers": 2, "wait": PATIENCE} | limits)
     service = Service(
         Roster.load(models or [DEMO_MODEL], limits.workers), site or Site(), on_mismatch, limits
     )
@@ -131,6 +140,37 @@ def eventually(condition):
 @cache
 def celsius(number=1):
     return phantoms(16, seed=7, views=1)[number].celsius
+
+
+@cache
+def views(label):
+    """Frames whose class the demo model is sure of."""
+    model, frames = Model.load(DEMO_MODEL), [each.celsius for each in phantoms(16, seed=7, views=1)]
+    ranked = sorted(frames, key=lambda frame: guard(frame, model).probability, reverse=label == "inflamed")
+    return ranked[:4]
+
+
+def npy(array):
+    np.save(file := io.BytesIO(), array)
+    return file.getvalue()
+
+
+def workbook(*frames):
+    book, file = openpyxl.Workbook(write_only=True), io.BytesIO()
+    for frame in frames:
+        sheet = book.create_sheet()
+        for row in frame.astype(float).round(2).tolist():
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+def cut_sequence(*frames):
+    """A TIFF whose last page lacks its end."""
+    with tifffile.TiffWriter(file := io.BytesIO()) as tiff:
+        for frame in frames:
+            tiff.write(frame.astype(np.float32), metadata=None)
+    return file.getvalue()[:-5000]
 
 
 def picture(palette="ironbow", number=1, **drawing):
