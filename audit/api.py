@@ -157,9 +157,9 @@ def repair(source: Source | Frame, model: Model, *, site: Site | None = None) ->
         True
     """
     found = _guard(of_kind(model, Model, "model"), site).examine(_frame(source, site), "image")
-    if (levels := found.repaired) is None:
+    if (picture := found.picture) is None:
         raise PaletteAuditError(f"No repair. {found.result.warning}")
-    return paint(levels, model.metadata.recipe.palette)
+    return picture
 
 
 def guard(source: Source | Frame, model: Model | None = None, *, site: Site | None = None) -> Result:

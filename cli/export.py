@@ -134,7 +134,7 @@ def export_palette(
     else:
         from ..export.adopt.description import Description, parse_size
         from ..export.adopt.run import adopt
-        from ..thermal.recipe import parse_range
+        from ..thermal.recipe import parse_span
 
         description = Description(
             channels=channels,
@@ -160,7 +160,7 @@ def export_palette(
                 expect=expect,
                 positive=positive,
                 threshold=threshold,
-                span=parse_range(fixed_range) if fixed_range else None,
+                span=parse_span(fixed_range) if fixed_range else None,
                 background=shared.parse_background(background),
                 labels=labels,
                 subject_pattern=subject_pattern,

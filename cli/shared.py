@@ -50,7 +50,12 @@ Positive = Annotated[
     str | None, typer.Option(metavar="CLASS", help="The class that a high probability means.")
 ]
 FixedRange = Annotated[
-    str | None, typer.Option("--range", metavar="LO:HI", help="Scale over these °C, not each image's own.")
+    str | None,
+    typer.Option(
+        "--range",
+        metavar="LO:HI|own",
+        help="Scale over these °C, or each image's own. By default, own, unless pictures share a span.",
+    ),
 ]
 Background = Annotated[
     str, typer.Option(metavar="VALUE", help="The value that masks it: auto, none, or a number.")

@@ -80,7 +80,7 @@ def train_palette(
 ) -> int:
     """Train one model for each network and palette, cross-validated by subject, and compare them."""
     from ..models.convention import parse_input
-    from ..thermal.recipe import parse_range
+    from ..thermal.recipe import parse_span
     from ..thermal.site import Site
     from ..train.settings import Settings
 
@@ -97,7 +97,7 @@ def train_palette(
         folds=folds,
         holdout=holdout,
         split_by=split_by,
-        range=parse_range(fixed_range) if fixed_range else None,
+        range=parse_span(fixed_range) if fixed_range else None,
         background=shared.parse_background(background),
         positive=positive,
         seed=seed,

@@ -1,7 +1,7 @@
 """How far each condition moves a model's answer, and the reading of one image against that."""
 
 import base64
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, Self
 
@@ -152,12 +152,32 @@ class Calibration(_Frozen):
     shifts: Array
     """The shift of the logit in each of `effects`."""
     population: Population | None = None
+    repainting: Effect | None = None
+    """For a model trained on pictures: what it does to give the network their levels, painted again."""
+    redrawing: Effect | None = None
+    """The same with their overlays and margins put back."""
+
+    def with_repainting(self, assessment: Assessment, measured: Measured, repaired: bool) -> Assessment:
+        """That of an image whose levels were painted, for a model that was trained on pictures."""
+        effect = (measured.picture is not None and self.redrawing) or self.repainting
+        if not effect or effect.changed <= self.harmless:
+            return assessment
+        return replace(
+            assessment,
+            differences=assessment.differences or (() if repaired else effect.differences),
+            # The two errors are independent.
+            margin=float(np.hypot(assessment.margin, effect.margin)),
+            changed=max(assessment.changed, effect.changed),
+        )
 
     def beyond(self, measured: Measured) -> list[str]:
         """Those of its severities that are past all that was calibrated."""
         return [name for name, value in measured.severities.items() if value > self.worst[name]]
 
-    def assess(self, measured: Measured, logit: float, features: NDArray[np.float32]) -> Assessment:
+    def assess(
+        self, measured: Measured, logit: float, features: NDArray[np.float32], repaired: bool
+    ) -> Assessment:
+        """`repaired` says that repair has found something amiss already."""
         row = self.standard.rows(Standard.joined(measured, logit, features))
         if within(self.usual, measured) and softmax(row @ self.likeness.values)[0] >= self.least_likeness:
             return Assessment()
@@ -167,7 +187,7 @@ class Calibration(_Frozen):
         if changed <= self.harmless:
             return Assessment(changed=changed, condition=condition)
         return Assessment(
-            differences=self._differences(chances, measured),
+            differences=self._differences(chances, measured, repaired),
             shift=float(row @ self.shifts.values @ chances),
             # In doubt between two conditions, the one with the wider margin counts for more.
             margin=float(np.sqrt(chances @ [effect.margin**2 for effect in self.effects])),
@@ -175,14 +195,16 @@ class Calibration(_Frozen):
             condition=condition,
         )
 
-    def _differences(self, chances: NDArray[np.floating], measured: Measured) -> tuple[Difference, ...]:
+    def _differences(
+        self, chances: NDArray[np.floating], measured: Measured, repaired: bool
+    ) -> tuple[Difference, ...]:
         odds: dict[Difference, float] = {"resolution": float(measured.resized < 0)}
         for chance, effect in zip(chances, self.effects, strict=True):
             for difference in effect.differences:
                 odds[difference] = odds.get(difference, 0.0) + chance
         likeliest, *others = sorted(odds, key=odds.__getitem__, reverse=True)
         # Where repair found nothing amiss, there must be something to tell the site.
-        named = odds[likeliest] >= _LIKELY or not any(measured.wear)
+        named = odds[likeliest] >= _LIKELY or not repaired
         return (likeliest, *(name for name in others if odds[name] >= _LIKELY)) if named else ()
 
 

@@ -110,6 +110,16 @@ class Metadata(_Frozen):
     def threshold_logit(self) -> float:
         return math.log(self.threshold / (1 - self.threshold))
 
+    @property
+    def takes_pictures_untouched(self) -> bool:
+        """Whether it was trained on a camera's own pictures, so that painted levels only come near those."""
+        return bool(self.profile.look and self.profile.look.untouched)
+
+    @property
+    def wants_pictures(self) -> bool:
+        """Whether pictures like its training pictures serve it better than temperatures."""
+        return self.takes_pictures_untouched or self.recipe.scaling.lacks_degrees
+
     def class_of(self, probability: float) -> str:
         return self.positive if probability >= self.threshold else self.negative
 

@@ -11,7 +11,7 @@ from .recipe import Range, Rgb, Scaling
 from .sensor import Sensor, Values, resampled
 from .simulate import Drawing
 
-Difference = Literal["resolution", "noise", "blur", "compression", "framing"]
+Difference = Literal["resolution", "noise", "blur", "compression", "framing", "look"]
 """How an image can differ from the training frames in what no repair brings back."""
 
 _CAMERA_PALETTES = ("flir_iron", "flir_rainbow", "flir_rainbow_hc", "jet", "rainbow", "inferno", "white_hot")

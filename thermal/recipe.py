@@ -1,7 +1,7 @@
 """The recipe: how temperatures become a model's input. Training, export, audit and serving all use it."""
 
 import math
-from typing import Self
+from typing import Literal, Self
 
 import cv2
 import numpy as np
@@ -22,6 +22,13 @@ Rgb = NDArray[np.uint8]
 """A picture, `[rows, columns, 3]`."""
 
 Range = tuple[float, float]
+Span = Range | Literal["own"]
+"""What a model's frames are scaled over: a range in °C, or each frame's own."""
+
+Colour = tuple[int, int, int]
+
+_NOMINAL_SPAN = (20.0, 36.0)
+"""In °C. It stands in for a shared span that no one has stated, when cameras are simulated."""
 
 
 class Scaling(BaseModel):
@@ -33,6 +40,8 @@ class Scaling(BaseModel):
     """The °C at the palette's two ends, or None for each image's own minimum and maximum."""
     background: float | None = None
     """The value that stands for a masked background, which then has level 0 to itself."""
+    as_drawn: bool = False
+    """Whether the training pictures shared one span, so that a picture's levels are kept as it drew them."""
 
     @model_validator(mode="after")
     def _rises(self) -> Self:
@@ -44,6 +53,16 @@ class Scaling(BaseModel):
     def masked(self) -> bool:
         return self.background is not None
 
+    @property
+    def fixed(self) -> Range | None:
+        """The span of every frame, if they share one. Only a `range` is known to be the true one."""
+        return self.range or (_NOMINAL_SPAN if self.as_drawn else None)
+
+    @property
+    def lacks_degrees(self) -> bool:
+        """Whether the frames share a span that is not known, so that no other can be brought to it."""
+        return self.as_drawn and not self.range
+
     def levels(self, celsius: NDArray[np.floating]) -> Levels:
         """Scale one frame."""
         return self.apply(celsius)[0]
@@ -53,8 +72,8 @@ class Scaling(BaseModel):
         subject = None if self.background is None else ~background_mask(celsius, self.background)
         if subject is None and np.isnan(celsius.min()):
             celsius = fill(celsius, np.isnan(celsius))
-        inside = celsius if subject is None or self.range else celsius[subject]
-        span = self.range or ((float(inside.min()), float(inside.max())) if inside.size else (0.0, 0.0))
+        inside = celsius if subject is None or self.fixed else celsius[subject]
+        span = self.fixed or ((float(inside.min()), float(inside.max())) if inside.size else (0.0, 0.0))
         return scale(celsius, subject, span), span
 
 
@@ -70,6 +89,8 @@ class Recipe(BaseModel):
     resize: str = OURS
     """The name of the filter."""
     fit: Fit = Fit()
+    backdrop: Colour | None = None
+    """The colour of a masked background, where it is not the palette's cold end."""
 
     @model_validator(mode="after")
     def _can_resize(self) -> Self:
@@ -85,9 +106,18 @@ class Recipe(BaseModel):
     def tensor(self, levels: Levels, palette: Palette | None = None) -> Pixels:
         """The network's input, `[3, rows, columns]`: painted in our palette or another, then resized."""
         palette = palette or self.palette
+        if self.backdrop and palette == self.palette:
+            return self.as_is(self.picture(levels))
         if palette.raw[::3] == palette.raw[1::3] == palette.raw[2::3]:  # One channel is half the work.
             return np.stack([self._resized(cv2.LUT(levels, palette.colours[:, 0]))] * 3)
         return self.as_is(paint(levels, palette))
+
+    def picture(self, levels: Levels) -> Rgb:
+        """The levels at their own size, as the model's training pictures were painted."""
+        painted = paint(levels, self.palette)
+        if self.backdrop:
+            painted[levels == 0] = self.backdrop
+        return painted
 
     def as_is(self, picture: Rgb) -> Pixels:
         """The network's input from a picture that is only resized."""
@@ -119,6 +149,11 @@ def scale(values: NDArray[np.number], subject: NDArray[np.bool_] | None, span: R
 def paint(levels: Levels, palette: Palette) -> Rgb:
     """The picture of `levels` at their own size."""
     return np.asarray(cv2.applyColorMap(levels, palette.colours[:, None]), np.uint8)
+
+
+def parse_span(text: str) -> Span:
+    """`LO:HI` in °C, or `own`."""
+    return "own" if text.strip().lower() == "own" else parse_range(text)
 
 
 def parse_range(text: str) -> Range:

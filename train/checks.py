@@ -43,6 +43,11 @@ def remarks(
             f"{pictures.total()} of {len(examples)} images are pictures ({', '.join(pictures)}), and were "
             "inverted to levels. Temperatures would be more exact."
         )
+    if scaling.lacks_degrees:
+        found.append(
+            "The pictures share one span, and keep it, so the models take no temperatures. Give its °C as "
+            "--site-range, or stretch each picture with --range own."
+        )
     if not profile.direction.decisive:
         found.append(
             "These scenes cannot tell White Hot from Black Hot: grey pictures will need --site-palette."

@@ -10,7 +10,7 @@ from ..models.convention import Convention
 from ..support.errors import PaletteAuditError
 from ..thermal.palettes import PAPER_PALETTES
 from ..thermal.palettes.tables import Palette, get_palette
-from ..thermal.recipe import Range
+from ..thermal.recipe import Span
 from ..thermal.site import load_palette
 from . import defaults
 from .fitting.augment import COPIES
@@ -52,7 +52,7 @@ class Settings(Checked):
     holdout: float = Field(default=0.0, ge=0, lt=1)
     split_by: str | None = None
     """A column of the labels file, such as the site, each of whose values stays on one side of a split."""
-    range: Range | None = None
+    range: Span | None = None
     background: float | Literal["auto"] | None = "auto"
     positive: str | None = None
     seed: int = Field(default=0, ge=0, lt=2**32)

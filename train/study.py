@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..audit.arguments import as_device, as_path, of_kind, optional_path
 from ..audit.groups import confounders, group_figures
-from ..audit.guard.examples import Example, choose_scaling, read_examples, sample_of
+from ..audit.guard.examples import Example, choose_scaling, look_of, read_examples, sample_of
 from ..audit.guard.simulation import Simulator
 from ..audit.output import versions
 from ..models.checkpoint import Checkpoint
@@ -103,7 +103,9 @@ def train(
         truth, subjects = _truth_and_subjects(used, positive)
         folds = make_folds(truth, subjects, settings.folds, settings.seed, units_of(used, settings.split_by))
         levels = [example.levels for example in examples]
-        profile = Profile.fit([example.scene for example in examples], subjects.tolist())
+        profile = Profile.fit(
+            [example.scene for example in examples], subjects.tolist(), look_of(examples, untouched=False)
+        )
         degraded = []
         if settings.augment:
             simulator = Simulator(Recipe(palette=cells[0].own.palette, scaling=scaling), profile)

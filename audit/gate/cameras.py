@@ -1,13 +1,14 @@
 """Trials of other cameras: the conditions of the calibration, gathered by what they do to an image."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...models.model import Model
 from ...thermal.conditions import CONDITIONS, Condition
 from ...thermal.profile.condition import Specimen
+from ...thermal.simulate import Drawing
 from ..guard.examine import Guard
 from ..guard.result import Result
 from ..guard.simulation import captured, temperatures_of
@@ -22,7 +23,11 @@ class CameraTrial:
         """Through a camera of one of its conditions, whose name becomes the result's path."""
         recipe, condition = model.metadata.recipe, self.conditions[rng.integers(len(self.conditions))]
         camera = condition.camera(specimen.levels.shape, recipe.palette, rng)
-        frame, site = captured(camera, temperatures_of(specimen, recipe.scaling), recipe.scaling, rng)
+        scaling = recipe.scaling
+        if scaling.lacks_degrees:  # Its sites can send only pictures, and only over the training span.
+            drawing = camera.drawing or Drawing(recipe.palette)
+            camera = replace(camera, drawing=replace(drawing, stretch=(0.0, 1.0)))
+        frame, site = captured(camera, temperatures_of(specimen, scaling), scaling, rng)
         return Guard(model, site).examine(frame, condition.name).result
 
 

@@ -15,6 +15,7 @@ from ...thermal.site import Site
 from ..arguments import as_device, as_path, of_kind, optional_path
 from ..checks import Check, left_out
 from ..groups import confounders, group_figures, weak_groups
+from ..guard.trials import untried
 from ..guard.wording import lacking_checks
 from ..output import figure, now, percent, versions
 from ..policy import Policy
@@ -142,7 +143,9 @@ def _notes(evidence: Evidence) -> Iterator[str]:
         yield "The model was trained on generated scenes, and is for demonstration only."
     if (baseline := evidence.observer.baseline) and (lacking := lacking_checks(baseline, "The baseline")):
         yield lacking
-    if pictures := sum(frame.own.result.source == "rendering" for frame in evidence.frames):
+    yield from (f"There is no {name} trial. {why}" for name, why in untried(evidence.metadata).items())
+    pictures = sum(frame.own.result.source == "rendering" for frame in evidence.frames)
+    if pictures and not evidence.metadata.wants_pictures:
         yield f"{pictures} test images are pictures, and were inverted. Temperatures would be more exact."
     trials = evidence.observer.trials
     if stated := [*dict.fromkeys(trial.site.palette.name for trial in trials if trial.site.palette)]:

@@ -37,6 +37,8 @@ def _as_received(examination: Examination) -> float | None:
     if not model or not frame or frame.picture is None:
         return None
     recipe, result = model.metadata.recipe, examination.result
+    if result.verdict == "ok" and examination.repair and examination.repair.untouched:
+        return result.probability
     received = recipe.as_is(frame.picture)
     untouched = result.verdict == "ok" and frame.celsius is None
     if untouched and levels is not None and np.array_equal(received, recipe.tensor(levels)):

@@ -9,9 +9,10 @@ import numpy as np
 from ...models.model import Model, Prediction
 from ...support.errors import UnreadableError, UnrelatedFileError
 from ...thermal.palettes.tables import Palette
+from ...thermal.profile.condition import turned
 from ...thermal.profile.scene import Scene
 from ...thermal.readers import Frame, Source
-from ...thermal.recipe import Levels
+from ...thermal.recipe import Levels, Rgb
 from ...thermal.site import Site
 from .judge import Judgement, judge
 from .repairer import Repair, Repairer
@@ -43,6 +44,14 @@ class Examination:
         if self.levels is None or not self.judgement or not self.repair or self.repair.levels is None:
             return None
         return np.ascontiguousarray(np.rot90(self.repair.levels, self.judgement.turns))
+
+    @property
+    def picture(self) -> Rgb | None:
+        """The repair as it is shown and saved: in the model's palette, and at the image's own size."""
+        if (levels := self.repaired) is None or not self.model or not self.repair or not self.judgement:
+            return None
+        drawn = turned(self.repair.picture, self.judgement.turns)
+        return self.model.metadata.recipe.picture(levels) if drawn is None else drawn
 
     def in_palettes(self, palettes: Iterable[Palette]) -> dict[str, Prediction]:
         """Its predictions, with one in each of `palettes` too. All get the same correction."""
@@ -100,7 +109,7 @@ class Guard:
         result = Result(
             path=path,
             frame=frame.index,
-            source="rendering" if frame.celsius is None else "temperatures",
+            source="rendering" if frame.celsius is None or repair.drawn else "temperatures",
             verdict="unknown" if judgement.levels is None else "mismatch" if judgement.reasons else "ok",
             reasons=list(judgement.reasons),
             warning=said and " ".join([said, *frame.notes]),

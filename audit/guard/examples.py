@@ -10,22 +10,26 @@ from typing import Literal
 import numpy as np
 
 from ...models.sample import TrainingSample
-from ...support.errors import UnreadableError, UnrelatedFileError
+from ...support.errors import PaletteAuditError, UnreadableError, UnrelatedFileError
 from ...support.parallel import Progress, in_order, quietly
 from ...support.text import counted, display_path
 from ...thermal.background import common_background, find_background
 from ...thermal.datasets.sets import Entry
 from ...thermal.palettes.tables import get_palette
 from ...thermal.profile.condition import Specimen
+from ...thermal.profile.look import Drawn, Look, share_a_span
 from ...thermal.profile.scene import Scene
 from ...thermal.readers import Frame
-from ...thermal.recipe import Levels, Range, Recipe, Scaling
-from ...thermal.repair.cutout import is_cut_out
+from ...thermal.readers.pictures import from_rgb
+from ...thermal.recipe import Levels, Recipe, Scaling, Span
+from ...thermal.repair.cutout import is_cut_out, without_margins
 from ...thermal.site import Site
 from .repairer import Repairer
 from .survey.run import Sighting, surveyed
 from .wording import why_withheld
 
+_FOR_BACKGROUND, _FOR_SPAN = 200, 50
+"""About how many files are read to learn each."""
 _BLOCKS = 24
 """The runs of files that stand in for subjects: enough for folds, and each longer than a visit."""
 
@@ -36,8 +40,12 @@ class Example:
     frame: int | None
     specimen: Specimen
     scene: Scene
-    palette: str | None
+    drawn: Drawn | None
     """Where it came as a picture, and was inverted."""
+
+    @property
+    def palette(self) -> str | None:
+        return self.drawn and self.drawn.palette.name
 
     @property
     def levels(self) -> Levels:
@@ -70,19 +78,47 @@ def sample_of(examples: Sequence[Example], seed: int = 0) -> TrainingSample:
     return TrainingSample.of([example.specimen for example in examples], subjects, seed)
 
 
+def look_of(examples: Sequence[Example], untouched: bool) -> Look | None:
+    """None unless all are pictures. `untouched` says that the network was given them as they are."""
+    pictures = [example.drawn for example in examples if example.drawn]
+    wears = [example.specimen.wear for example in examples]
+    return Look.fit(pictures, wears, untouched) if len(pictures) == len(examples) else None
+
+
 def choose_scaling(
     entries: Sequence[Entry],
-    span: Range | None,
+    span: Span | None,
     background: float | Literal["auto"] | None,
     site: Site,
     executor: Executor,
+    shown: bool = False,
 ) -> Scaling:
-    """With `auto`, the background is the one that the frames themselves show."""
+    """With `auto`, the background is the one that the frames themselves show.
+
+    Pictures that share a span keep it, unless `span` is not the site's. With `shown`, a radiometric file
+    counts as its picture.
+    """
+
+    def keeps_its_span(background: float | None) -> bool:
+        read = partial(_first_drawn, _repairer(Scaling(background=background), site), shown)
+        if span == "own" or (span and site.range != span):
+            return False
+        pictures = [each for found in in_order(executor, read, _spread(entries, _FOR_SPAN)) for each in found]
+        drawn = [each for each in pictures if each]
+        return 0 < len(drawn) == len(pictures) and bool(span or share_a_span(drawn))
+
     if background == "auto":
-        spread = entries[:: max(1, len(entries) // 200)]
-        found = in_order(executor, partial(_backgrounds, site), spread)
-        background = common_background([value for values in found for value in values])
-    return Scaling(range=span, background=background)
+        found = in_order(executor, partial(_backgrounds, site, shown), _spread(entries, _FOR_BACKGROUND))
+        try:
+            background = common_background([value for values in found for value in values])
+        except PaletteAuditError:
+            # Over a shared span, a cold room is one flat colour in some pictures, and is no mask.
+            if not keeps_its_span(background := None):
+                raise
+    stated = None if span == "own" else span
+    if keeps_its_span(background):
+        return Scaling(range=stated or site.range, background=background, as_drawn=True)
+    return Scaling(range=stated, background=background)
 
 
 def read_examples(
@@ -92,16 +128,17 @@ def read_examples(
     executor: Executor,
     progress: Progress = quietly,
     remark: Callable[[str], None] = lambda text: None,
+    shown: bool = False,
 ) -> list[Example]:
     """Every frame of every file. A file that cannot be read or inverted is an error.
 
     A bad frame of a sequence is left out, and `remark` is told.
     """
-    repairer = Repairer(Recipe(palette=get_palette("white_hot"), scaling=scaling), site=site)
+    repairer = _repairer(scaling, site)
     files: dict[int, _Read] = {}
 
     def read(site: Site, numbers: Sequence[int]) -> None:
-        work = partial(_examples, replace(repairer, site=site))
+        work = partial(_examples, replace(repairer, site=site), shown)
         for done, each in enumerate(in_order(executor, work, (entries[number] for number in numbers))):
             files[numbers[done]] = each
             progress("Reading", done + 1, len(numbers))
@@ -136,29 +173,52 @@ def _account_for_learned(site: Site, remark: Callable[[str], None]) -> None:
         )
 
 
-def _frames(entry: Entry, site: Site) -> Iterator[Frame]:
+def _spread(entries: Sequence[Entry], about: int) -> Sequence[Entry]:
+    return entries[:: max(1, len(entries) // about)]
+
+
+def _repairer(scaling: Scaling, site: Site) -> Repairer:
+    return Repairer(Recipe(palette=get_palette("white_hot"), scaling=scaling), site=site)
+
+
+def _frames(entry: Entry, site: Site, shown: bool) -> Iterator[Frame]:
     try:
-        yield from site.frames(entry.file.path)
+        for frame in site.frames(entry.file.path):
+            yield _as_shown(frame) if shown else frame
     except UnreadableError as error:
         if not (isinstance(error, UnrelatedFileError) and entry.file.may_be_passed_over):
             raise UnreadableError(f"{display_path(entry.file.path)}: {error}") from error
 
 
-def _backgrounds(site: Site, entry: Entry) -> list[float | None]:
-    frames = islice((frame for frame in _frames(entry, site) if not frame.error), 1)
+def _as_shown(frame: Frame) -> Frame:
+    return frame if frame.error or frame.picture is None else from_rgb(frame.picture)
+
+
+def _first_frames(entry: Entry, site: Site, shown: bool) -> list[Frame]:
+    """The first that can be read, if any can."""
+    return list(islice((frame for frame in _frames(entry, site, shown) if not frame.error), 1))
+
+
+def _first_drawn(repairer: Repairer, shown: bool, entry: Entry) -> list[Drawn | None]:
+    frames = _first_frames(entry, repairer.site, shown)
+    return [repairer(frame).drawn if frame.celsius is None else None for frame in frames]
+
+
+def _backgrounds(site: Site, shown: bool, entry: Entry) -> list[float | None]:
+    frames = _first_frames(entry, site, shown)
     return [
         find_background(f.celsius)
         if f.celsius is not None
         else 0.0
-        if is_cut_out(np.asarray(f.picture))
+        if is_cut_out(without_margins(np.asarray(f.picture))[0])
         else None
         for f in frames
     ]
 
 
-def _examples(repairer: Repairer, entry: Entry) -> _Read:
+def _examples(repairer: Repairer, shown: bool, entry: Entry) -> _Read:
     examples, lost, sightings, refusal = [], [], [], None
-    for frame in _frames(entry, repairer.site):
+    for frame in _frames(entry, repairer.site, shown):
         if frame.error:
             lost.append(f"{display_path(entry.file.relative)} (frame {frame.index}): {frame.error}")
             continue
@@ -170,8 +230,8 @@ def _examples(repairer: Repairer, entry: Entry) -> _Read:
             if repair.palette:
                 raise UnreadableError(refusal)
             continue
-        specimen, palette = repair.specimen(repairer.scaling), repair.palette and repair.palette.name
-        examples.append(Example(entry, frame.index, specimen, repair.scene, palette))
+        specimen = repair.specimen(repairer.scaling)
+        examples.append(Example(entry, frame.index, specimen, repair.scene, repair.drawn))
     if lost and not examples and not refusal:
         raise UnreadableError(lost[0])
     return _Read(examples, lost, sightings, refusal)

@@ -8,6 +8,7 @@ from ...models.calibration import Assessment, Calibration
 from ...models.model import Model, Prediction
 from ...thermal.profile.condition import Measured, Specimen
 from ...thermal.recipe import Levels
+from ...thermal.resizing.filters import Pixels
 from .doubt import margin_for
 from .reasons import Reason
 from .repairer import Repair
@@ -58,18 +59,25 @@ def judge(model: Model, repair: Repair) -> Judgement:
     if repair.levels is None:
         return Judgement(repair.reasons)
     if not (calibration := model.metadata.calibration):
-        prediction = _predict(model, repair.for_network)
+        levels = repair.for_network
+        prediction = _predict(model, model.metadata.recipe.tensor(levels), levels.shape)
         return Judgement(repair.reasons, repair.for_network, prediction, bare=prediction)
-    look = _upright(model, calibration, repair.specimen(model.metadata.recipe.scaling))
+    look = _upright(model, calibration, _specimen(model, repair))
     if not look:
         return Judgement(("scene",))
     measured, bare = look.measured, look.prediction
     assert bare.features is not None
-    assessment = calibration.assess(measured, bare.logit, bare.features)
+    assessment = calibration.assess(measured, bare.logit, bare.features, bool(repair.reasons))
+    if model.metadata.takes_pictures_untouched:
+        assessment = _against_pictures(assessment, calibration, repair, measured)
     beyond: list[Reason] = [_REASON_OF_SEVERITY[name] for name in calibration.beyond(measured)]
     if repair.palette and repair.palette.doubt:
+        recipe = model.metadata.recipe
         more = margin_for(
-            repair.palette.doubt, measured.levels, bare.logit, lambda bent: _predict(model, bent).logit
+            repair.palette.doubt,
+            measured.levels,
+            bare.logit,
+            lambda bent: model.predict([recipe.tensor(bent)])[0].logit,
         )
         assessment = replace(assessment, margin=float(np.hypot(assessment.margin, more)))
     prediction = bare.shifted(assessment.shift)
@@ -84,17 +92,35 @@ def judge(model: Model, repair: Repair) -> Judgement:
     return replace(judgement, reasons=told, levels=measured.levels, prediction=prediction)
 
 
+def _specimen(model: Model, repair: Repair) -> Specimen:
+    """As in the calibration, a painted image counts as no less worn than the training pictures."""
+    specimen, look = repair.specimen(model.metadata.recipe.scaling), model.metadata.profile.look
+    alike = repair.drawn and not repair.reasons
+    return specimen if alike or not look else replace(specimen, wear=specimen.wear.and_then(look.wear))
+
+
+def _against_pictures(
+    assessment: Assessment, calibration: Calibration, repair: Repair, measured: Measured
+) -> Assessment:
+    """For a model that was trained on pictures, an answer from painted levels needs a wider margin."""
+    if repair.untouched and measured.picture is not None:
+        return assessment
+    if measured.resized and not assessment.differences:
+        assessment = replace(assessment, differences=("resolution",))
+    return calibration.with_repainting(assessment, measured, bool(repair.reasons))
+
+
 def _upright(model: Model, calibration: Calibration, specimen: Specimen) -> _Look | None:
     """The way up in which it shows the model's kind of scene, if there is one."""
     rows, columns = specimen.levels.shape
     low, high = calibration.aspects
-    looks = []
+    recipe, looks = model.metadata.recipe, []
     for turns in range(4):
         if low <= np.log(columns / rows if turns % 2 else rows / columns) <= high:
             measured = calibration.resolution.measure(
                 specimen.turned(turns), model.metadata.recipe.scaling.masked
             )
-            looks.append(_Look(turns, measured, _predict(model, measured.levels)))
+            looks.append(_Look(turns, measured, _predict(model, measured.tensor(recipe), measured.shape)))
             if not turns and looks[0].prediction.unfamiliar <= 1:
                 return looks[0]
     best = min(looks, key=lambda look: look.prediction.unfamiliar, default=None)
@@ -104,6 +130,5 @@ def _upright(model: Model, calibration: Calibration, specimen: Specimen) -> _Loo
     return best if as_it_is >= _CLEARLY_BETTER * best.prediction.unfamiliar else None
 
 
-def _predict(model: Model, levels: Levels) -> Prediction:
-    recipe = model.metadata.recipe
-    return model.predict([recipe.tensor(levels)])[0].over(recipe, levels.shape)
+def _predict(model: Model, tensor: Pixels, shape: tuple[int, ...]) -> Prediction:
+    return model.predict([tensor])[0].over(model.metadata.recipe, shape)

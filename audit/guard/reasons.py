@@ -15,6 +15,7 @@ Reason = Literal[
     "blur",
     "compression",
     "framing",
+    "look",
     "no_palette",
     "direction",
     "greyed",
@@ -36,6 +37,7 @@ FINDINGS: dict[Reason, str] = {
     "blur": "more blurred than the training frames",
     "compression": "more compressed than the training frames",
     "framing": "cut, or framed more narrowly than the training frames",
+    "look": "not a picture drawn as the model's training pictures were",
     "no_palette": "in no palette that we know, or not a plain thermogram",
     "direction": "in a palette whose hot end the scene does not tell",
     "greyed": "a colour thermogram turned grey",
@@ -57,6 +59,7 @@ REMEDIES: dict[Reason, str] = {
     "blur": "Focus the camera, and turn its smoothing off.",
     "compression": "Send temperatures, or save pictures as PNG.",
     "framing": "Send the whole frame, taken from as far away as the training frames.",
+    "look": "Send pictures that are saved as the training pictures were, in palette, span and overlays.",
     "no_palette": "Send temperatures, or give the site's palette with --site-palette.",
     "direction": "Send temperatures, or say which way the palette runs with --site-palette.",
     "greyed": "Send the original file. If it really is White Hot, say so with --site-palette.",
@@ -65,6 +68,14 @@ REMEDIES: dict[Reason, str] = {
     "scene": "Send one whole frame of the body part that the model knows, framed and masked as in training.",
     "uncertain": "Send temperatures from a camera like that of the training frames, or train with --augment.",
 }
+
+
+_OF_DRAWING: tuple[Reason, ...] = ("palette", "span", "overlay", "background", "tone", "compression", "range")
+
+
+def remedy_for(reason: Reason, wants_pictures: bool) -> str:
+    """Temperatures are no remedy for a model that `wants_pictures`."""
+    return REMEDIES["look" if wants_pictures and reason in (*_OF_DRAWING, "uncertain") else reason]
 
 
 def finding(reason: Reason, seen: Iterable[str | None], own: str) -> str:

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from ...thermal.masks import bounds
 from ...thermal.palettes.tables import BY_BAR, Palette
 from ...thermal.profile.condition import Specimen, Wear
+from ...thermal.profile.look import Drawn, Look, as_drawn
+from ...thermal.profile.redraw import redrawn
 from ...thermal.profile.reference import Profile
 from ...thermal.profile.scene import Scene
 from ...thermal.readers import Frame
@@ -16,9 +18,9 @@ from ...thermal.recipe import Levels, Recipe, Rgb, Scaling, scale
 from ...thermal.repair.clean import Cleaned, clean
 from ...thermal.repair.identify import Identification, identify
 from ...thermal.repair.invert import invert
-from ...thermal.repair.span import is_clipped, over_all_levels, spans_its_palette
+from ...thermal.repair.span import over_all_levels
 from ...thermal.site import Site
-from .reasons import Reason
+from .reasons import REMEDIES, Reason
 
 _MOST_HIDDEN = 0.35
 """The share of the subject that may be filled in. Beyond it the network would see mostly our guess."""
@@ -39,6 +41,9 @@ _THUMBNAIL = (24, 24)
 _OPPOSED = -0.6
 """A correlation of levels with temperatures. Below it the palette runs the other way."""
 
+_NO_DEGREES = "the model's training pictures shared one span, whose degrees it was not told"
+_GIVE_DEGREES = "Send pictures drawn over that span, or make the model again with --range LO:HI."
+
 
 @dataclass(frozen=True, eq=False)
 class Repair:
@@ -57,6 +62,18 @@ class Repair:
     """A picture's levels as it drew them, and what had to be guessed. None for temperatures."""
     coarser: Levels | None = None
     """A screen's picture at the resolution of the training frames, for a model without a calibration."""
+    drawn: Drawn | None = None
+    stretched: bool = False
+    """Whether its levels were moved to another span, be that usual for the model or not."""
+    picture: Rgb | None = None
+    """What a model that was trained on pictures is given, where that is more than the painted levels."""
+    remedy: str = ""
+    """What to do about a refusal, where its reason's usual remedy would not help."""
+
+    @property
+    def untouched(self) -> bool:
+        """Whether the network is given the very picture that was read."""
+        return self.picture is not None and not self.reasons
 
     @property
     def unrecovered(self) -> float | None:
@@ -78,7 +95,7 @@ class Repair:
             hidden=cleaned.hidden**0.5,
             flat=max(cleaned.unrecovered - cleaned.hidden, 0) ** 0.5,
             overlaid=float(cleaned.overlaid),
-            narrowed=float(np.log(stretch)) if "span" in self.reasons else 0.0,
+            narrowed=float(np.log(stretch)) if self.stretched else 0.0,
             equalised=float("tone" in self.reasons),
         )
 
@@ -86,7 +103,7 @@ class Repair:
         """Its levels, with what is known of how they were recorded."""
         assert self.levels is not None
         span = scaling.range or (self.scene and self.scene.span)
-        return Specimen(self.levels, None if self.cleaned else span, self.wear)
+        return Specimen(self.levels, None if self.cleaned else span, self.wear, self.picture)
 
     @property
     def for_network(self) -> Levels:
@@ -105,11 +122,19 @@ class Repairer:
     site: Site = field(default_factory=Site)
 
     def __call__(self, frame: Frame) -> Repair:
-        if frame.celsius is not None:
-            repair = self.of_temperatures(frame.celsius)
-            return repair if frame.picture is None else self._with_shown_palette(repair, frame)
-        assert frame.picture is not None
-        return self.of_picture(frame.picture)
+        if frame.picture is None:
+            assert frame.celsius is not None
+            return self.of_temperatures(frame.celsius)
+        if frame.celsius is None or self.scaling.lacks_degrees:
+            return self.of_picture(frame.picture)
+        # The code that such a model was trained with reads a radiometric file as any other picture.
+        if self._look and self._look.untouched and (shown := self.of_picture(frame.picture)).untouched:
+            return shown
+        return self._with_shown_palette(self.of_temperatures(frame.celsius), frame)
+
+    @property
+    def _look(self) -> Look | None:
+        return self.profile and self.profile.look
 
     @property
     def scaling(self) -> Scaling:
@@ -117,13 +142,16 @@ class Repairer:
 
     def of_temperatures(self, celsius: NDArray[np.floating]) -> Repair:
         scaling = self.scaling
+        if scaling.lacks_degrees:
+            return replace(_withheld("range", _NO_DEGREES), remedy=_GIVE_DEGREES)
         scene = Scene.of(celsius, scaling)
         if self.profile:
             if not scaling.masked and np.isnan(celsius.min()) and np.isnan(celsius).mean() > _MOST_EMPTY:
                 return _withheld("scene", "much of it has no reading, unlike the training data")
             if objection := self.profile.objection(scene, bool(scaling.range)):
                 return _withheld(*objection)
-        return Repair(scaling.levels(celsius) if scaling.range else scene.levels, scene=scene)
+        reasons: tuple[Reason, ...] = ("look",) if self._look and self._look.lacks_the_usual(None) else ()
+        return Repair(scaling.levels(celsius) if scaling.range else scene.levels, reasons, scene=scene)
 
     def of_picture(self, rgb: Rgb) -> Repair:
         """Name the palette, find its hot end, clean the levels, and scale them as the recipe does."""
@@ -138,12 +166,15 @@ class Repairer:
             return palette
         if palette is not likeliest:
             cleaned = clean(rgb, palette, self.scaling.masked)
-        repair = self._rescaled(cleaned, palette)
+        drawn = Drawn.of(rgb, palette, cleaned)
+        repair = self._rescaled(cleaned, drawn)
         return replace(
             repair,
             palette=palette,
             candidates=(palette.name,),
             cleaned=cleaned,
+            drawn=drawn,
+            picture=self._picture(rgb, repair, cleaned, palette),
             coarser=self._coarser(repair.levels, cleaned),
         )
 
@@ -189,30 +220,33 @@ class Repairer:
     def _scene(self, cleaned: Cleaned) -> Scene:
         return Scene(over_all_levels(cleaned, self.scaling.masked), self.scaling.masked)
 
-    def _rescaled(self, cleaned: Cleaned, palette: Palette) -> Repair:
+    def _rescaled(self, cleaned: Cleaned, drawn: Drawn) -> Repair:
         """The recipe's levels, and each way in which the picture differed from them."""
         if not self.recipe:
             return Repair(self._scene(cleaned).levels)
-        if refusal := self._unusable(cleaned, palette):
+        if refusal := self._unusable(cleaned, drawn.palette):
             return refusal
         scene = self._with_degrees(self._scene(cleaned), cleaned)
-        if refusal := self._unlike_training(scene):
+        if refusal := self._unlike_training(scene) or self._on_another_span(drawn):
             return refusal
-        levels, same_span = self._on_recipes_span(scene, cleaned)
+        levels, same_span = self._on_recipes_span(scene, cleaned, drawn)
         equalised, padded = self._is_equalised(scene), self._is_padded(scene)
         if self.profile and equalised:
             levels = self.profile.with_usual_tone(scene).levels
         if padded:
             levels = np.ascontiguousarray(levels[bounds(levels > 0)])
+        look = self._look
         differences: dict[Reason, bool] = {
-            "palette": palette.name not in (self.recipe.palette.name, *self.accepted),
+            "palette": drawn.palette.name not in (self.recipe.palette.name, *self.accepted),
             "span": not same_span,
-            "overlay": cleaned.overlaid,
-            "background": cleaned.foreign_background or padded,
+            "overlay": not look.has_usual_overlays(drawn) if look else cleaned.overlaid,
+            "background": padded or self._has_another_background(cleaned, drawn),
             "tone": equalised,
+            "look": bool(look and look.lacks_the_usual(drawn)),
         }
         reasons: tuple[Reason, ...] = tuple(reason for reason, differs in differences.items() if differs)
-        return Repair(levels, reasons, scene=scene)
+        stretched = not (same_span and (self.scaling.fixed or drawn.own_span))
+        return Repair(levels, reasons, scene=scene, stretched=stretched)
 
     def _unusable(self, cleaned: Cleaned, palette: Palette) -> Repair | None:
         """The refusal of a picture that holds too little for this recipe."""
@@ -220,13 +254,41 @@ class Repairer:
             return _withheld("no_palette", f"{cleaned.hidden:.0%} of it is drawn over or is no thermogram")
         if _is_blank(cleaned):
             return _withheld("no_palette", "it shows next to no detail")
-        if self.scaling.range and palette.doubt > BY_BAR:
+        scaling = self.scaling
+        if scaling.fixed and palette.doubt > BY_BAR:
             return _withheld("range", "its palette was learned without a colour bar, and so gives no degrees")
-        return _withheld("range") if self.scaling.range and not self.site.range else None
+        return _withheld("range") if scaling.range and not (self.site.range or scaling.as_drawn) else None
+
+    def _on_another_span(self, drawn: Drawn) -> Repair | None:
+        """The refusal of a picture that has plainly lost the span which the training pictures shared."""
+        scaling, look = self.scaling, self._look
+        if not (look and scaling.as_drawn and look.is_stretched(drawn)) or (
+            scaling.range and self.site.range
+        ):
+            return None
+        refusal = _withheld("range", "it is drawn over its own span, and the training pictures shared one")
+        return replace(refusal, remedy=REMEDIES["look"]) if scaling.lacks_degrees else refusal
+
+    def _has_another_background(self, cleaned: Cleaned, drawn: Drawn) -> bool:
+        """Where training painted the levels again, the palette's cold end is as good as the usual colour."""
+        if not (look := self._look):
+            return cleaned.foreign_background
+        return not look.has_usual_surround(drawn) and (look.untouched or cleaned.foreign_background)
+
+    def _picture(self, rgb: Rgb, repair: Repair, cleaned: Cleaned, seen: Palette) -> Rgb | None:
+        """The picture itself if nothing was amiss, and else its repair with the usual overlays."""
+        look, recipe = self._look, self.recipe
+        if not (look and look.untouched and recipe) or repair.levels is None:
+            return None
+        if not repair.reasons:
+            return rgb
+        if "overlay" in repair.reasons or "background" in repair.reasons:
+            return None
+        return redrawn(repair.levels, rgb, seen, cleaned, recipe, look)
 
     def _unlike_training(self, scene: Scene) -> Repair | None:
         """The refusal of a picture's scene that the profile objects to."""
-        fixed_range = bool(self.scaling.range)
+        fixed_range = bool(self.scaling.fixed)
         if self.profile and (objection := self.profile.objection(scene, fixed_range, picture=True)):
             return _withheld(*objection)
         if fixed_range and self._is_equalised(scene):
@@ -245,11 +307,13 @@ class Repairer:
         low, high = self._degrees[list(cleaned.ends)].tolist()
         return replace(scene, span=(low, high))
 
-    def _on_recipes_span(self, scene: Scene, cleaned: Cleaned) -> tuple[Levels, bool]:
+    def _on_recipes_span(self, scene: Scene, cleaned: Cleaned, drawn: Drawn) -> tuple[Levels, bool]:
         """The levels over the recipe's span, and whether the picture was drawn over that span already."""
-        scaling = self.scaling
+        scaling, look = self.scaling, self._look
+        if scaling.lacks_degrees or (scaling.as_drawn and self.site.range in (None, scaling.range)):
+            return as_drawn(cleaned, scaling.masked), True
         if not scaling.range:
-            return scene.levels, spans_its_palette(cleaned) and not is_clipped(cleaned)
+            return scene.levels, look.has_usual_span(drawn) if look else drawn.own_span
         subject = scene.levels > 0 if scaling.masked else None
         levels = scale(self._degrees.take(cleaned.levels), subject, scaling.range)
         return levels, scaling.range == self.site.range

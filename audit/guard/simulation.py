@@ -6,10 +6,11 @@ import numpy as np
 
 from ...thermal.conditions import Camera, Condition
 from ...thermal.profile.condition import Specimen
+from ...thermal.profile.redraw import redrawn
 from ...thermal.profile.reference import Profile
 from ...thermal.readers import Frame
 from ...thermal.readers.pictures import from_rgb
-from ...thermal.recipe import Range, Recipe, Scaling
+from ...thermal.recipe import Range, Recipe, Rgb, Scaling
 from ...thermal.sensor import Values
 from ...thermal.site import Site
 from .repairer import Repairer
@@ -20,7 +21,7 @@ _ANY_SPAN = (25.0, 35.0)
 
 def temperatures_of(specimen: Specimen, scaling: Scaling) -> Values:
     """Temperatures that scale to its levels again, with NaN on a masked background."""
-    (low, high), first = scaling.range or specimen.span or _ANY_SPAN, int(scaling.masked)
+    (low, high), first = scaling.fixed or specimen.span or _ANY_SPAN, int(scaling.masked)
     degrees = low + (np.arange(256) - first + 0.5) * (high - low) / (256 - first)
     degrees[:first] = np.nan
     return degrees.astype(np.float32).take(specimen.levels)
@@ -53,6 +54,8 @@ class Simulator:
         """The specimen as it would reach the judge from such a camera. None if repair would withhold it."""
         scaling = self.recipe.scaling
         camera = condition.camera(specimen.levels.shape, self.recipe.palette, rng)
+        if scaling.lacks_degrees and camera.drawing and camera.drawing.stretch != (0, 1):
+            return None  # No repair can bring it to a span that is not known.
         frame, site = captured(camera, temperatures_of(specimen, scaling), scaling, rng)
         if frame.celsius is not None:
             levels, span = scaling.apply(frame.celsius)
@@ -60,4 +63,11 @@ class Simulator:
         repair = Repairer(self.recipe, self.profile, site=site)(frame)
         if repair.levels is None:
             return None
-        return Specimen(repair.levels, None, specimen.wear.and_then(repair.wear))
+        return Specimen(repair.levels, None, specimen.wear.and_then(repair.wear), repair.picture)
+
+    def redrawn(self, rgb: Rgb) -> Rgb | None:
+        """A training picture as repair would rebuild it, had it come in another palette."""
+        repair, look = Repairer(self.recipe, self.profile).of_picture(rgb), self.profile.look
+        if repair.levels is None or not (repair.cleaned and repair.palette and look):
+            return None
+        return redrawn(repair.levels, rgb, repair.palette, repair.cleaned, self.recipe, look)

@@ -52,7 +52,7 @@ def trials_for(metadata: Metadata, site_palette: Palette | None = None) -> list[
         stated = drawing.palette if undecided or drawing.palette == site_palette else None
         return Trial(name, reason, drawing, Site(stated, fixed and drawn_over(fixed, drawing.stretch)))
 
-    return [
+    trials = [
         *(
             trial(RepairCost.trial_name(name, lossless=not quality), "palette", Drawing(palette, quality))
             for name, palette in palettes.items()
@@ -61,6 +61,17 @@ def trials_for(metadata: Metadata, site_palette: Palette | None = None) -> list[
         trial("overlay", "overlay", Drawing(own, overlay=True)),
         trial("span", "span", Drawing(own, stretch=_WIDER)),
     ]
+    return [each for each in trials if each.reason not in untried(metadata)]
+
+
+def untried(metadata: Metadata) -> dict[Reason, str]:
+    """The trials that have no right answer for this model, each with why."""
+    look, reasons = metadata.profile.look, {}
+    if look and look.has_overlays:
+        reasons["overlay"] = "Its training pictures had overlays, so one is no mismatch."
+    if metadata.recipe.scaling.lacks_degrees:
+        reasons["span"] = "Its training pictures shared a span that it was not told, so no other is repaired."
+    return reasons
 
 
 def repair_cost(model: Model, frames: Sequence[Levels], executor: Executor) -> RepairCost:

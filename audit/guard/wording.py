@@ -7,7 +7,7 @@ from ...models.metadata import Metadata
 from ...models.model import Model
 from ...thermal.repair.invert import flat_levels
 from .judge import Judgement
-from .reasons import FINDINGS, REMEDIES, Reason, finding
+from .reasons import FINDINGS, REMEDIES, Reason, finding, remedy_for
 from .repairer import Repair
 from .result import Result
 
@@ -20,7 +20,7 @@ def why_withheld(repair: Repair) -> str:
     reason = repair.reasons[0]
     detail = f": {repair.detail}" if repair.detail else ""
     choices = f" It could be {' or '.join(repair.candidates)}." if len(repair.candidates) > 1 else ""
-    return f"it is {FINDINGS[reason]}{detail}.{choices} {REMEDIES[reason]}"
+    return f"it is {FINDINGS[reason]}{detail}.{choices} {repair.remedy or REMEDIES[reason]}"
 
 
 def warning(repair: Repair, judgement: Judgement, metadata: Metadata | None) -> str | None:
@@ -45,7 +45,7 @@ def warning(repair: Repair, judgement: Judgement, metadata: Metadata | None) -> 
         )
     elif repair.reasons:
         parts.append(f"A repaired picture is not the original{_cost(repair, metadata)}.")
-    return " ".join([*parts, REMEDIES[judgement.reasons[0]]])
+    return " ".join([*parts, remedy_for(judgement.reasons[0], metadata.wants_pictures)])
 
 
 def why_refused(repair: Repair, judgement: Judgement, metadata: Metadata) -> str:
@@ -59,7 +59,7 @@ def why_refused(repair: Repair, judgement: Judgement, metadata: Metadata) -> str
         else "its condition could have changed the decision"
     )
     # The last reasons are the judge's own: what no repair has brought back.
-    remedies = dict.fromkeys(REMEDIES[reason] for reason in others[-2:])
+    remedies = dict.fromkeys(remedy_for(reason, metadata.wants_pictures) for reason in others[-2:])
     return " ".join(
         [f"{cause}.", _differences(others, repair.palette and repair.palette.name, metadata), *remedies]
     )
@@ -91,7 +91,9 @@ def rejection(result: Result, metadata: Metadata) -> str:
     """The warning of a mismatch, from a server that does not repair."""
     differences = _differences(result.reasons, result.palette, metadata)
     start = "No prediction, because this server rejects what it would have to repair."
-    return " ".join([start, differences, REMEDIES[result.reasons[0]], *result.notes])
+    return " ".join(
+        [start, differences, remedy_for(result.reasons[0], metadata.wants_pictures), *result.notes]
+    )
 
 
 def _differences(reasons: Iterable[Reason], seen: str | None, metadata: Metadata) -> str:

@@ -7,7 +7,7 @@ from ...support.text import counted
 from ...thermal.datasets.folders import Skipped
 from ..checks import Check
 from ..groups import confounders
-from ..guard.reasons import REMEDIES, Reason, finding
+from ..guard.reasons import Reason, finding, remedy_for
 from ..statistics.estimates import gives_label_away
 from .figures import Group
 from .schema import Finding
@@ -17,12 +17,12 @@ _ENOUGH_SUBJECTS = 10
 
 
 def findings(group: Group, skipped: Sequence[Skipped]) -> list[Finding]:
-    found = []
+    found, pictures = [], bool(group.metadata and group.metadata.wants_pictures)
     reasons = Counter[Reason](reason for result in group.results for reason in result.reasons)
     for reason, count in reasons.most_common():
         seen = group.where([reason in result.reasons for result in group.results]).palettes
         what = finding(reason, seen, group.metadata.recipe.palette.name if group.metadata else "")
-        found.append(Finding(reason=reason, images=count, what=what, remedy=REMEDIES[reason]))
+        found.append(Finding(reason=reason, images=count, what=what, remedy=remedy_for(reason, pictures)))
     if count := group.verdicts["unreadable"]:
         found.append(
             Finding(reason="unreadable", images=count, what="unreadable", remedy="See the cause of each.")

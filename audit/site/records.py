@@ -20,7 +20,6 @@ from ...thermal.datasets.regions import read_region
 from ...thermal.datasets.sets import Entry
 from ...thermal.palettes.tables import Palette, canonical
 from ...thermal.profile.habits import traits_of
-from ...thermal.recipe import paint
 from ..guard.comparison import compared
 from ..guard.examine import Examination, Guard
 from ..guard.result import Result
@@ -66,7 +65,7 @@ def audit_file(
             each = compared(examined, palettes)
             records.append(_record(guard, entry, each))
             if repaired and each.result.source == "rendering":
-                _save_repaired(guard, each, repaired)
+                _save_repaired(each, repaired)
     except UnrelatedFileError as error:
         if not entry.file.may_be_passed_over:
             return [Audited(guard.unreadable(path, error).result, entry)]
@@ -137,9 +136,8 @@ def _overlaps(
     }
 
 
-def _save_repaired(guard: Guard, examination: Examination, path: Path) -> None:
-    if guard.model and (levels := examination.repaired) is not None:
+def _save_repaired(examination: Examination, path: Path) -> None:
+    if (picture := examination.picture) is not None:
         file, frame = io.BytesIO(), examination.result.frame
-        picture = paint(levels, guard.model.metadata.recipe.palette)
         Image.fromarray(picture).save(file, "PNG", compress_level=1)
         write_atomically(frame_path(path, frame), file.getvalue())

@@ -12,6 +12,7 @@ import csv
 import os
 import sys
 import time
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -20,7 +21,7 @@ import numpy as np
 import timm
 import torch
 from PIL import Image
-from scenes import DATA, colormap, half_of, saved
+from scenes import DATA, FEET, colormap, draw, half_of, saved
 from scipy.spatial import KDTree
 from sklearn.linear_model import LogisticRegression
 from torchvision import transforms
@@ -32,7 +33,6 @@ from palette_audit.models.networks import to_onnx
 os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", TF_CPP_MIN_LOG_LEVEL="3")
 
 PICTURES, PALETTE, CLASSES = DATA / "plantar/pictures", "flir_rainbow_hc", ("control", "diabetic")
-OTHER_PALETTES = [("ironbow", None), ("inferno", None), ("jet", None), ("ironbow", 85)]
 SIZE, LISTED = (224, 224), 20
 TO_TENSOR = [transforms.ToTensor(), transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))]
 
@@ -156,6 +156,20 @@ def in_another_palette(path, palette, quality):
     return saved(Image.fromarray(repainted), quality)
 
 
+def from_temperatures(path, palette, span):
+    """Another picture of the same foot: the database's matrix, which is sharper than its picture."""
+    matrix = np.loadtxt(FEET / path.relative_to(PICTURES).with_suffix(".csv"), delimiter=",")
+    return saved(draw(np.where(matrix == 0, np.nan, matrix), palette, span))
+
+
+OTHERWISE = {
+    "Ironbow PNG": partial(in_another_palette, palette="ironbow", quality=None),
+    "Inferno JPEG 85": partial(in_another_palette, palette="inferno", quality=85),
+    "its matrix in Ironbow": partial(from_temperatures, palette="ironbow", span=(20, 36)),
+    "its matrix over its own span": partial(from_temperatures, palette=f"{PALETTE}.limited", span=None),
+}
+
+
 def adopted(source, work, **how):
     """The model or its refusal, the CPU seconds, and what was found."""
     out, said, start = work / "adopted" / source.name, [], time.process_time()
@@ -173,13 +187,11 @@ def report(model, paths, own):
     results = [pa.guard(path, model) for path in paths]
     gaps = [abs(r.probability - p) for r, p in zip(results, own, strict=True) if r.verdict == "ok"]
     print(f"  ok: {len(gaps)} of {len(paths)}, each within {max(gaps):.1e} of the owner's code")
-    for palette, quality in OTHER_PALETTES:
-        given = [pa.guard(in_another_palette(path, palette, quality), model).prediction for path in paths]
+    for name, drawn in OTHERWISE.items():
+        given = [pa.guard(drawn(path), model).prediction for path in paths]
         differing = [each not in (None, CLASSES[int(p >= 0.5)]) for each, p in zip(given, own, strict=True)]
         answered = np.mean([each is not None for each in given])
-        print(
-            f"  {palette} {quality or 'PNG'}: {answered:.1%} answered, {np.mean(differing):.1%} differently"
-        )
+        print(f"  {name}: {answered:.1%} answered, {np.mean(differing):.1%} differently")
 
 
 def main(work, *names):

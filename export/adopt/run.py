@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...audit.guard.examples import sample_of
 from ...models.metadata import Fingerprints, Metadata
 from ...models.model import Model
 from ...support.errors import PaletteAuditError, brief
@@ -17,7 +17,7 @@ from ...thermal.datasets.labels import class_key
 from ...thermal.datasets.sets import positive_class
 from ...thermal.palettes.tables import Palette
 from ...thermal.profile.reference import Profile
-from ...thermal.recipe import Range, Recipe
+from ...thermal.recipe import Span
 from ...thermal.site import Site, load_palette
 from .. import MAX_CHANGED
 from ..graph.core import Core, Tensors
@@ -45,7 +45,7 @@ def adopt(
     expect: str | Path | None = None,
     positive: str | None = None,
     threshold: float = 0.5,
-    span: Range | None = None,
+    span: Span | None = None,
     background: float | Literal["auto"] | None = "auto",
     labels: str | Path | None = None,
     subject_pattern: str | None = None,
@@ -69,7 +69,8 @@ def adopt(
             reference files. They decide what `description` leaves out. No file is written that misses them.
         positive: The class whose probability is reported. By default, the one that does not mean healthy.
         threshold: From this probability on, the prediction is the positive class.
-        span: The °C that its training pictures were drawn over.
+        span: The °C that its training pictures were drawn over, or `own` if each had its own range.
+            By default, pictures show whether they share a span.
         background: The value that masks the background, None for none, or `auto`.
         labels: A labels file for the reference.
         subject_pattern: A regular expression that finds the subject in a path.
@@ -102,36 +103,31 @@ def adopt(
 
     entries = reference_entries(Path(reference), Path(labels) if labels else None, subject_pattern, classes)
     with threads_unless(None) as executor:
-        frames = Reference.of(entries, own, span, background, site or Site(), executor)
-        proof = None
+        read = partial(Reference.of, entries, own, span, background, site or Site(), executor)
+        frames, proof = read(), None
         if expect is not None:
             listed = read_expected(Path(expect), Path(reference))
             search = Search(core, ordered.index(positive), listed, frames.given_to_owner, executor, progress)
             proof = search(said, radiometric=frames.is_radiometric(listed[0].path))
             pipeline = proof.pipeline
+            frames = read(shown=True) if pipeline.colours.shown else frames
         examples = frames.examples(Path(reference), executor, progress, remark)
-    core, subjects = pipeline.given_to(core), subjects_of(examples)
+    core, subjects, look = pipeline.given_to(core), subjects_of(examples), frames.look(examples)
     metadata = Metadata(
         arch=said.arch or source.stem,
-        recipe=Recipe(
-            palette=own,
-            scaling=frames.scaling,
-            size=core.size,
-            resize=pipeline.geometry.resize.name,
-            fit=pipeline.geometry.fit,
-        ),
+        recipe=frames.recipe(examples, look, core.size, pipeline.geometry),
         accepted_palettes=(own.name,),
         classes=(ordered[1], ordered[0]) if pipeline.swapped else ordered,
         positive=positive,
         threshold=threshold,
-        profile=Profile.fit([example.scene for example in examples], subjects),
+        profile=Profile.fit([example.scene for example in examples], subjects, look),
         training_frames=Fingerprints.of(
             [e.scene for e in examples], reference_is_complete, subjects=subjects
         ),
         source_digest=file_digest(source),
     )
 
-    sample = sample_of(examples)
+    sample = frames.sample(examples, look)
     tensors = checked_tensors(sample.frames, metadata)
     scores = _scores(original, core, tensors, source)
     expected = _probabilities(core, scores, source)
@@ -139,7 +135,7 @@ def adopt(
     write_model(
         core.for_any_batch(tensors, scores), metadata, sample, expected, out, int8, max_changed, progress
     )
-    for text in remarks(core, pipeline, proof, Model.load(out, device="cpu"), examples):
+    for text in remarks(core, pipeline, proof, Model.load(out, device="cpu"), frames, examples):
         remark(text)
     return out
 

@@ -1,6 +1,7 @@
 """Calibrate one of our own files of format 1."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import onnx
@@ -59,7 +60,10 @@ def calibrate(
     recipe, scaling = metadata.recipe, metadata.recipe.scaling
     entries = reference_entries(folder, optional_path(labels, "labels"), subject_pattern, metadata.classes)
     with threads_unless(None) as executor:
-        frames = Reference.of(entries, recipe.palette, scaling.range, scaling.background, site, executor)
+        frames = Reference.of(
+            entries, recipe.palette, scaling.range or "own", scaling.background, site, executor
+        )
+        frames = replace(frames, scaling=scaling)
         examples = frames.examples(folder, executor, progress, remark)
     # A calibration on other frames would teach the guard to vouch for them.
     objections = (metadata.profile.objection(e.scene, bool(scaling.range), bool(e.palette)) for e in examples)

@@ -1,6 +1,5 @@
 """The test behind `off_palette`: how far the input's colours are from the accepted palettes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...models.metadata import Metadata
+from ...models.sample import TrainingSample
 from ...thermal.palettes.tables import Palette
-from ...thermal.recipe import Levels
 from ...thermal.resizing.filters import Pixels
 from ...thermal.simulate import Drawing
 
@@ -36,7 +35,8 @@ class ColourTest:
     limit: float = 1.0
 
     @classmethod
-    def fit(cls, metadata: Metadata, frames: Sequence[Levels]) -> Self:
+    def fit(cls, metadata: Metadata, sample: TrainingSample) -> Self:
+        frames = sample.frames
         recipe, palettes = metadata.recipe, metadata.accepted
         padding = recipe.fit.fill if recipe.fit.kind in ("letterbox", "pad") else None
         test = cls([_table(palette, padding) for palette in palettes])
@@ -48,7 +48,10 @@ class ColourTest:
             for n, quality in enumerate(qualities)
         )
         distances = [test.of(recipe.as_is(picture)) for picture in pictures]
-        return replace(test, limit=max(_ROOM * float(np.quantile(distances, 0.98)), _LEAST_LIMIT))
+        # Training pictures have colours of their own in overlays and backgrounds, and those are no fault.
+        own = [test.of(recipe.as_is(each.picture)) for each in sample.specimens if each.picture is not None]
+        worst = max([float(np.quantile(distances, 0.98)), *own])
+        return replace(test, limit=max(_ROOM * worst, _LEAST_LIMIT))
 
     def of(self, tensor: Pixels) -> float:
         red, green, blue = tensor[:, ::STEP, ::STEP].clip(0, 255).astype(np.intp) // CELL

@@ -29,6 +29,10 @@ _MEASURE_WEIGHT, _TEXTURE_WEIGHT, _CONSTANT_WEIGHT = 1.5, 0.4, 10.0
 """In log odds: the prior spread of a classifier's weight on a whitened measure, on a feature, and on 1."""
 _OWN, _SHARED = 1.0, 1.5
 """The prior variances of a condition's own correction, and of the one that all conditions share."""
+_REPAINTING_AIM = 0.7
+"""Of the budget. The rest is for the condition that a repainted image is in as well."""
+_PAINTERS = 2**0.5
+"""A ratio of errors. A site's picture was painted by its camera and then by us, and ours only by us."""
 _TOLERANCE = 0.03
 """In the units of a fact: 3% of a ratio, or the root of 0.1% of the pixels."""
 _PAST = 0.15
@@ -133,6 +137,8 @@ def fit_calibration(
         least_likeness=least_likeness,
         kinds=Array.of(kind_weights),
         shifts=Array.of(shifts),
+        repainting=_repainting(runs.repainted, runs.variants, threshold, max_changed),
+        redrawing=_repainting(runs.redrawn, runs.variants, threshold, max_changed),
     )
 
 
@@ -157,12 +163,38 @@ class _Harm:
 
     def margin(self, condition: int, budget: float) -> tuple[float, float]:
         """The least that keeps to the budget, and the share of images that then get an answer."""
-        answers = self._answers * self._reaches[condition]
-        smaller = (self._errors * self._sizes[condition]).searchsorted(answers)
-        # Half of the errors that are large enough lead toward the threshold.
-        risks = (1 - smaller / len(self._errors)) / 2 / len(answers)
-        withheld = int(np.count_nonzero(risks[::-1].cumsum() > budget))
-        return float(answers[withheld - 1]) if withheld else 0.0, 1 - withheld / len(answers)
+        return _margin(
+            self._answers * self._reaches[condition], self._errors * self._sizes[condition], budget
+        )
+
+
+def _risks(answers: Matrix, errors: Matrix) -> Matrix:
+    """Each answer's part in the share that change. Both are sorted sizes, in logits from the threshold."""
+    # Half of the errors that are large enough lead toward the threshold.
+    return (1 - errors.searchsorted(answers) / len(errors)) / 2 / len(answers)
+
+
+def _margin(answers: Matrix, errors: Matrix, budget: float) -> tuple[float, float]:
+    withheld = int(np.count_nonzero(_risks(answers, errors)[::-1].cumsum() > budget))
+    return float(answers[withheld - 1]) if withheld else 0.0, 1 - withheld / len(answers)
+
+
+def _repainting(
+    painted: Sequence[Run], variants: Sequence[Run], threshold: float, max_changed: float
+) -> Effect | None:
+    """It gets no correction: which way it moves a logit depends on who painted the site's picture."""
+    if len(painted) < _FEWEST_COPIES:
+        return None
+    errors = _PAINTERS * np.sort([abs(run.logit - run.clean_logit) for run in painted])
+    answers = np.sort([abs(run.logit - threshold) for run in variants])
+    margin, answered = _margin(answers, errors, _REPAINTING_AIM * max_changed)
+    return Effect(
+        name="repainted",
+        differences=("look",),
+        changed=round(float(_risks(answers, errors).sum()), 4),
+        margin=round(margin, 3),
+        answered=round(answered, 3),
+    )
 
 
 def _with_borderline(logits: Matrix) -> Matrix:

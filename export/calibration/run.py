@@ -32,7 +32,7 @@ def calibrated(
     model, resolution = load(graph), Resolution.of(sample.frames)
     runs = Runner(model, sample, resolution).run_all(executor, progress)
     familiarity = executor.submit(_familiarity, runs)
-    colours = executor.submit(ColourTest.fit, model.metadata, sample.frames)
+    colours = executor.submit(ColourTest.fit, model.metadata, sample)
     calibration = fit_calibration(runs, resolution, textures, model.metadata.threshold_logit, max_changed)
     population = fit_population(runs, textures, model.metadata.threshold_logit)
     calibration = calibration.model_copy(update={"population": population})

@@ -24,7 +24,7 @@ from ...thermal.recipe import Levels, Scaling
 CLEAN = -1
 """In place of a condition's number."""
 
-_FRAMES = 160
+FRAMES = 160
 """The most training frames that are run as they are."""
 _FAULTY_FRAMES = 56
 """Those that are also run with each fault. Only the mean of each fault's features is needed."""
@@ -67,6 +67,10 @@ class Runs:
     """For some of the frames, a run with each fault."""
     habits: list[list[tuple[Run, Run]]]
     """For each habit, some of the frames without it and with it."""
+    repainted: list[Run]
+    """The frames that came as pictures, with their levels painted again."""
+    redrawn: list[Run]
+    """Those of them that had the usual overlays or margins, with those put back."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,7 @@ class Runner:
     def run_all(self, executor: Executor, progress: Progress) -> Runs:
         count = len(self.sample.specimens)
         variants = min(max(_VARIANTS_A_FRAME * count, _FEWEST_VARIANTS), _MOST_VARIANTS)
-        counts = (min(count, _FRAMES), min(count, _FAULTY_FRAMES), variants)
+        counts = (min(count, FRAMES), min(count, _FAULTY_FRAMES), variants)
         stages = (self._frame, self._faulty, self._variant)
 
         def of(stage: int) -> Iterator[list[Run]]:
@@ -90,8 +94,10 @@ class Runner:
 
         frames, faulty, families = (list(of(stage)) for stage in range(len(stages)))
         copies = [run for family in families for run in family[1:]]
-        clean = [run for (run,) in frames]
-        return Runs(clean, [family[0] for family in families], copies, faulty, self._habits(clean, executor))
+        clean, repainted, redrawn = ([runs[form] for runs in frames if len(runs) > form] for form in range(3))
+        # A habit is tried on levels, so it is held against the frame's levels too.
+        habits = self._habits([runs[:2][-1] for runs in frames], executor)
+        return Runs(clean, [family[0] for family in families], copies, faulty, habits, repainted, redrawn)
 
     def _habits(self, frames: list[Run], executor: Executor) -> list[list[tuple[Run, Run]]]:
         """On the frames nearest the threshold, since theirs are the decisions that change."""
@@ -100,7 +106,7 @@ class Runner:
         def pair(habit: Habit, number: int) -> tuple[Run, Run]:
             specimen = self.sample.specimens[number]
             levels = habit.apply(Scene(specimen.levels, self._scaling.masked))
-            return frames[number], self._run(replace(specimen, levels=levels), number)
+            return frames[number], self._run(replace(specimen, levels=levels, picture=None), number)
 
         return [list(executor.map(partial(pair, habit), nearest[:_HABIT_FRAMES])) for habit in HABITS]
 
@@ -109,12 +115,25 @@ class Runner:
         return self.model.metadata.recipe.scaling
 
     def _frame(self, number: int) -> list[Run]:
-        return [self._run(self.sample.specimens[number], number)]
+        """A frame. If the network was given its picture: also its levels painted, and those redrawn."""
+        specimen, metadata = self.sample.specimens[number], self.model.metadata
+        forms = [specimen]
+        if specimen.picture is not None:
+            forms.append(replace(specimen, picture=None))
+            if (
+                picture := Simulator(metadata.recipe, metadata.profile).redrawn(specimen.picture)
+            ) is not None:
+                forms.append(replace(specimen, picture=picture))
+        runs = [self._run(form, number) for form in forms]
+        return [replace(run, clean_logit=runs[0].logit) for run in runs]
 
     def _faulty(self, number: int) -> list[Run]:
         specimen, rng = self.sample.specimens[number], np.random.default_rng(number)
         scene = Scene(specimen.levels, self._scaling.masked)
-        return [self._run(replace(specimen, levels=levels), number) for levels in _with_faults(scene, rng)]
+        return [
+            self._run(replace(specimen, levels=levels, picture=None), number)
+            for levels in _with_faults(scene, rng)
+        ]
 
     def _variant(self, number: int) -> list[Run]:
         """A variant of a frame, and then its copies. The conditions take their turns."""
@@ -130,10 +149,10 @@ class Runner:
 
     def _run(self, specimen: Specimen, source: int) -> Run:
         measured = self.resolution.measure(specimen, self._scaling.masked)
-        (given,) = self.model.predict([self.model.metadata.recipe.tensor(measured.levels)])
+        (given,) = self.model.predict([measured.tensor(self.model.metadata.recipe)])
         assert given.features is not None
         return Run(
-            replace(measured, levels=measured.levels[:0].copy()),
+            replace(measured, levels=measured.levels[:0].copy(), picture=None),
             Standard.joined(measured, given.logit, given.features),
             given.features,
             traits_of(measured.levels, self._scaling.masked),

@@ -13,13 +13,13 @@ SIZE = (48, 48)
 CLASSES = ("healthy", "inflamed")
 
 
-def write_pictures(folder, subjects, seed, drawn=lambda celsius, rng: draw(celsius, "inferno"), suffix="png"):
+def write_pictures(folder, subjects, seed, drawn=lambda celsius: draw(celsius, "inferno"), suffix="png"):
     """In class folders, and each of another shape."""
     rng, paths = np.random.default_rng(seed), []
     for each in plain_phantoms(subjects, seed):
         paths.append(path := folder / each.label / f"{each.subject}.{suffix}")
         path.parent.mkdir(parents=True, exist_ok=True)
-        drawn(each.celsius[rng.integers(6) :, rng.integers(9) :], rng).save(path)
+        drawn(each.celsius[rng.integers(6) :, rng.integers(9) :]).save(path)
     return paths
 
 

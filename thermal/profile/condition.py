@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from ..recipe import Levels, Range
+from ..recipe import Levels, Range, Recipe, Rgb
+from ..resizing.filters import Pixels
 from ..sensor import resampled
 from .detail import Detail
 
@@ -48,10 +49,17 @@ class Specimen:
     span: Range | None = None
     """The °C at the two ends of the levels, where the file gave temperatures."""
     wear: Wear = Wear()  # noqa: RUF009 - a named tuple cannot change
+    picture: Rgb | None = None
+    """What the network is given in place of the painted levels, for a model that was trained on pictures."""
 
     def turned(self, quarters: int) -> Self:
         """Anticlockwise."""
-        return replace(self, levels=np.ascontiguousarray(np.rot90(self.levels, quarters)))
+        levels = np.ascontiguousarray(np.rot90(self.levels, quarters))
+        return replace(self, levels=levels, picture=turned(self.picture, quarters))
+
+
+def turned(picture: Rgb | None, quarters: int) -> Rgb | None:
+    return None if picture is None else np.ascontiguousarray(np.rot90(picture, quarters))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +77,16 @@ class Measured:
     wear: Wear
     degrees: float | None
     """The kelvins of one level, where they are known."""
+    picture: Rgb | None = None
+    """The specimen's, unless its resolution had to be mended."""
+
+    def tensor(self, recipe: Recipe) -> Pixels:
+        return recipe.tensor(self.levels) if self.picture is None else recipe.as_is(self.picture)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of what the network is given, before it is resized."""
+        return (self.levels if self.picture is None else self.picture).shape[:2]
 
     @property
     def facts(self) -> dict[str, float]:
@@ -132,4 +150,5 @@ class Resolution(BaseModel):
             detail=Detail.of(levels, masked),
             wear=specimen.wear,
             degrees=span and (span[1] - span[0]) / 255,
+            picture=specimen.picture if levels is specimen.levels else None,
         )

@@ -10,6 +10,7 @@ from ..recipe import Levels, Range
 from .direction import DirectionTest
 from .fitted import Fitted
 from .greyed import GreyedTest
+from .look import Look
 from .scene import Scene
 
 _QUANTILES = np.linspace(0, 1, 33)
@@ -83,9 +84,11 @@ class Profile(Fitted):
     least_background: float
     usual_pixels: int
     most_pixels: int
+    look: Look | None = None
+    """How the training pictures were drawn. None if the frames came as temperatures."""
 
     @classmethod
-    def fit(cls, scenes: Sequence[Scene], subjects: Sequence[str]) -> Self:
+    def fit(cls, scenes: Sequence[Scene], subjects: Sequence[str], look: Look | None = None) -> Self:
         """Errors are measured with each scene's subject left out."""
         chosen = np.random.default_rng(0).permutation(len(scenes))[:_MOST_SCENES]
         parts = np.unique(np.array(subjects)[chosen], return_inverse=True)[1] % _PARTS
@@ -112,6 +115,7 @@ class Profile(Fitted):
             least_background=round(float(np.quantile([s.background_share for s in scenes], _RARE)), 3),
             usual_pixels=round(pixels[0]),
             most_pixels=round(pixels[1]),
+            look=look,
         )
 
     def objection(self, scene: Scene, fixed_range: bool, picture: bool = False) -> Objection | None:

@@ -143,7 +143,7 @@ def test_every_listed_file_counts(owner, wrong):
 
 
 def test_pictures_of_the_inputs_size_cannot_tell_the_filter(tmp_path):
-    paths = write_pictures(tmp_path / "small", 12, 3, lambda celsius, rng: draw(celsius[:48, :48], "inferno"))
+    paths = write_pictures(tmp_path / "small", 12, 3, lambda celsius: draw(celsius[:48, :48], "inferno"))
     owner = Owner(tmp_path, paths, stretched)
     assert "cannot tell --resize or --fit" in owner.adopt("--expect", owner.expected()).stderr
 
