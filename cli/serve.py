@@ -42,7 +42,7 @@ def serve_palette(
     ] = 60,
     max_wait: Annotated[
         int, typer.Option(metavar="SECONDS", min=1, help="A request that waits longer for a worker gets 503.")
-    ] = 4,
+    ] = 3,
     allow_anonymous: Annotated[
         bool, typer.Option("--allow-anonymous", help="Listen beyond loopback without a token.")
     ] = False,

@@ -25,7 +25,7 @@ class Limits:
     queue: int = 64
     """Requests that may wait for a worker."""
     workers: int = field(default_factory=usable_cores)
-    wait: float = 4.0
+    wait: float = 3.0
     """Seconds that a request may wait for a worker."""
 
     @property
