@@ -3,12 +3,14 @@
 import io
 import sys
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ..support.errors import PaletteAuditError
 from ..support.text import csv_text
 
 CLASSES = ("healthy", "inflamed")
@@ -23,7 +25,20 @@ class Phantom:
 
 
 def phantoms(subjects: int, seed: int, views: int = 2, shape: tuple[int, int] = (120, 160)) -> list[Phantom]:
-    """`views` frames of each subject. Every other subject is inflamed."""
+    """Generated frames, each with its `celsius`, `subject` and `label`. Every other subject is inflamed.
+
+    Args:
+        subjects: How many to make.
+        seed: The same seed gives the same subjects.
+        views: The frames of each subject.
+        shape: The rows and columns of a frame.
+
+    Example:
+        >>> [(each.label, each.celsius.shape) for each in phantoms(2, seed=7, views=1)]
+        [('healthy', (120, 160)), ('inflamed', (120, 160))]
+    """
+    if not all(isinstance(n, Integral) and n >= 0 for n in (subjects, seed, views)) or min(shape) < 1:
+        raise PaletteAuditError("Phantoms take whole numbers that are not negative. Check each argument.")
     rng = np.random.default_rng(seed)
     y, x = np.meshgrid(np.linspace(-1, 1, shape[0]), np.linspace(-1, 1, shape[1]), indexing="ij")
 

@@ -1,7 +1,8 @@
 """What a site knows of its own files."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -35,6 +36,8 @@ class Found:
 
 @dataclass(frozen=True)
 class Site:
+    """What a site knows of its own files. `Site.parse` makes one from the text of the site options."""
+
     palette: Palette | None = None
     """The palette that its pictures are drawn in. Each picture is still checked against it."""
     range: Range | None = None
@@ -46,6 +49,12 @@ class Site:
     found: tuple[Found, ...] = ()
     """What an audit has learned or settled from its pictures."""
 
+    def __post_init__(self) -> None:
+        if not (isinstance(self.palette, Palette | None) and isinstance(self.units, Unit | None)):
+            raise PaletteAuditError("A Site holds a palette and a unit, not their names. Use Site.parse().")
+        if self.range is not None:
+            checked_range(self.range)
+
     @classmethod
     def parse(
         cls,
@@ -54,7 +63,22 @@ class Site:
         units: str | None = None,
         shape: str | None = None,
     ) -> Self:
-        """From the text of `--site-palette`, `--site-range`, `--units` and `--shape`."""
+        """From the text of the four site options.
+
+        Args:
+            palette: The palette that its pictures are drawn in, as `load_palette` takes it.
+            range: `LO:HI`, the °C that its pictures are drawn over.
+            units: The unit of numbers that state none: `C`, `F`, `K`, or one count's step, as in `0.01K`.
+            shape: `ROWSxCOLUMNS`, for logs that hold one frame a line.
+
+        Example:
+            >>> Site.parse("FLIR Iron", "20:36").range
+            (20.0, 36.0)
+        """
+        if odd := [each for each in (range, units, shape) if not isinstance(each, str | None)]:
+            raise PaletteAuditError(
+                f"{odd[0]!r:.60} is not text. Give each site option as the command takes it."
+            )
         return cls(
             load_palette(palette) if palette else None,
             parse_range(range) if range else None,
@@ -71,8 +95,23 @@ class Site:
         return read_frames(source, self.units, self.shape)
 
 
+def checked_range(span: object) -> Range:
+    """Two temperatures that a program gave, held to the same rules as `LO:HI`."""
+    return parse_range(":".join(map(str, span)) if isinstance(span, Iterable) else str(span))
+
+
 def load_palette(name_or_file: str | Path) -> Palette:
-    """A palette by its name, from a table of RGB rows, cold first, or from a picture of its colour bar."""
+    """A palette by its name or from a file.
+
+    Args:
+        name_or_file: A name in any letter case, a table of RGB rows from cold to hot, or a picture of a bar.
+
+    Example:
+        >>> load_palette("White Hot").colours[-1].tolist()
+        [255, 255, 255]
+    """
+    if not isinstance(name_or_file, str | os.PathLike):
+        raise PaletteAuditError(f"{name_or_file!r:.60} is no palette. Give a name or a file.")
     path = Path(name_or_file)
     if not path.is_file():
         if path.suffix or len(path.parts) > 1:
