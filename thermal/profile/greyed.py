@@ -1,6 +1,7 @@
 """Whether a grey picture is a colour thermogram that was turned grey, which folds its levels."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..palettes.tables import get_palette
 from .fitted import Fitted, precision_of
-from .scene import Scene
+from .scene import LUMA, Scene
 
 _FOLDING = ("rainbow", "jet", "turbo", "flir_rainbow", "flir_rainbow_hc", "arctic")
 """Palettes whose brightness rises and falls."""
@@ -16,6 +17,10 @@ _LEAST_LIMIT = 3.0
 """In log odds: the least evidence on which a picture is withheld."""
 _TRULY_GREY = 0.995
 """The share of White Hot and Black Hot training scenes that the limit lets through."""
+_AT_A_PEAK, _NEARLY_WHITE = 3, 240
+"""In grey levels: what rounding and JPEG do to a brightest grey, and the least that White Hot reaches."""
+_PEAK_ODDS = 13.0
+"""In log odds. A greyed picture always ends at its palette's brightest grey, and a true grey one seldom."""
 _KNOWN = 0.995
 """The share of greyed training scenes that count as the model's kind of scene."""
 
@@ -54,14 +59,23 @@ class GreyedTest(Fitted):
             furthest=float(np.quantile(distances, _KNOWN)),
         )
 
-    def fires(self, scene: Scene) -> bool:
-        return bool(_greyness(scene.texture, np.array(self.weights)) > self.limit)
+    def fires(self, scene: Scene, brightest: int) -> bool:
+        """`brightest` is the picture's own brightest grey. Format 1 takes no note of it."""
+        at_a_peak = bool(self.means) and any(abs(brightest - peak) <= _AT_A_PEAK for peak in _peaks())
+        return bool(_greyness(scene.texture, np.array(self.weights)) + _PEAK_ODDS * at_a_peak > self.limit)
 
     def knows(self, scene: Scene) -> bool:
         """Whether it is like a greyed training scene. If not, `fires` tells nothing of it."""
         return not self.means or bool(
             _distance(scene.texture, np.array(self.means), np.array(self.precision)) <= self.furthest
         )
+
+
+@cache
+def _peaks() -> list[float]:
+    """The brightest grey of each folding palette, where that is clearly short of white."""
+    peaks = (float(get_palette(name).colours.dot(LUMA).max()) for name in _FOLDING)
+    return [peak for peak in peaks if peak < _NEARLY_WHITE]
 
 
 def _spread(kinds: NDArray) -> tuple[NDArray, NDArray]:

@@ -29,7 +29,7 @@ _TONE_BINS = 16
 """The parts of the histogram."""
 _TAIL = 0.1
 """The share of the subject at each end that a foreign object may take up."""
-_LUMA = np.array([0.299, 0.587, 0.114])
+LUMA = np.array([0.299, 0.587, 0.114])
 """ITU-R BT.601, by which Pillow and OpenCV turn a picture grey."""
 _EQUALISED = 0.05
 """In shares of the subject: the unevenness that JPEG and resampling leave in an equalised picture."""
@@ -55,7 +55,7 @@ class Scene:
 
     def greyed(self, palette: Palette) -> "Scene":
         """As its picture in `palette` would be read, once that was turned grey."""
-        return self.mapped(palette.colours @ _LUMA)
+        return self.mapped(palette.colours @ LUMA)
 
     def mapped(self, table: NDArray[np.number]) -> "Scene":
         """With each level replaced by its entry in `table`, and spread out again."""
