@@ -19,7 +19,7 @@ STEP = 4
 
 _NEAR = 12
 """In RGB units: a colour this near a palette counts as on it. A cell's corner is 7 from its centre."""
-_QUALITIES = (50, 95)
+JPEG_QUALITIES = (50, 95)
 """The JPEG qualities of the model's own pictures, which must pass."""
 _PICTURES = 96
 _ROOM = 1.1
@@ -40,7 +40,7 @@ class ColourTest:
         recipe, palettes = metadata.recipe, metadata.accepted
         padding = recipe.fit.fill if recipe.fit.kind in ("letterbox", "pad") else None
         test = cls([_table(palette, padding) for palette in palettes])
-        qualities = np.linspace(*_QUALITIES, _PICTURES).astype(int).tolist()
+        qualities = np.linspace(*JPEG_QUALITIES, _PICTURES).astype(int).tolist()
         pictures = (
             Drawing(palettes[n % len(palettes)], quality, screen=0)(
                 frames[n % len(frames)], recipe.scaling.masked

@@ -41,10 +41,10 @@ def calibrated(
 
 def _familiarity(runs: Runs) -> Familiarity:
     # A model of left hands must not come to know right ones, so the mirrored variants stay out.
-    sound = [run for run in (*runs.frames, *runs.variants, *runs.copies) if not run.mirrored]
+    sound = [run for run in (*runs.frames, *runs.jpegs, *runs.variants, *runs.copies) if not run.mirrored]
     return Familiarity.fit(
         sound=np.array([run.features for run in sound]),
-        clean=np.arange(len(runs.frames)),
+        clean=np.arange(len(runs.frames) + len(runs.jpegs)),
         subjects=np.array([run.subject for run in sound]),
         faulty=np.array([[run.features for run in each] for each in runs.faulty]),
         of_subjects=np.array([each[0].subject for each in runs.faulty]),

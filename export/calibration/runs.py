@@ -20,6 +20,8 @@ from ...thermal.profile.condition import Measured, Resolution, Specimen
 from ...thermal.profile.habits import HABITS, Habit, traits_of
 from ...thermal.profile.scene import Scene
 from ...thermal.recipe import Levels, Scaling
+from ...thermal.simulate import Drawing
+from .colours import JPEG_QUALITIES
 
 CLEAN = -1
 """In place of a condition's number."""
@@ -30,6 +32,7 @@ _FAULTY_FRAMES = 56
 """Those that are also run with each fault. Only the mean of each fault's features is needed."""
 _HABIT_FRAMES = 24
 """Those that are also run with each habit."""
+_JPEG_FRAMES = 96
 _FEWEST_VARIANTS, _MOST_VARIANTS = 128, 400
 _VARIANTS_A_FRAME = 4
 _COPIES = 6
@@ -71,6 +74,8 @@ class Runs:
     """The frames that came as pictures, with their levels painted again."""
     redrawn: list[Run]
     """Those of them that had the usual overlays or margins, with those put back."""
+    jpegs: list[Run]
+    """Some of the frames as unrepaired JPEGs in the model's palette, as the bare file is given them."""
 
 
 @dataclass(frozen=True)
@@ -83,8 +88,8 @@ class Runner:
 
     def run_all(self, executor: Executor, progress: Progress) -> Runs:
         count = len(self.sample.specimens)
-        variants = min(max(_VARIANTS_A_FRAME * count, _FEWEST_VARIANTS), _MOST_VARIANTS)
-        counts = (min(count, FRAMES), min(count, _FAULTY_FRAMES), variants)
+        varied = min(max(_VARIANTS_A_FRAME * count, _FEWEST_VARIANTS), _MOST_VARIANTS)
+        counts = (min(count, FRAMES), min(count, _FAULTY_FRAMES), varied)
         stages = (self._frame, self._faulty, self._variant)
 
         def of(stage: int) -> Iterator[list[Run]]:
@@ -97,7 +102,9 @@ class Runner:
         clean, repainted, redrawn = ([runs[form] for runs in frames if len(runs) > form] for form in range(3))
         # A habit is tried on levels, so it is held against the frame's levels too.
         habits = self._habits([runs[:2][-1] for runs in frames], executor)
-        return Runs(clean, [family[0] for family in families], copies, faulty, habits, repainted, redrawn)
+        jpegs = list(executor.map(self._jpeg, range(min(count, _JPEG_FRAMES))))
+        variants = [family[0] for family in families]
+        return Runs(clean, variants, copies, faulty, habits, repainted, redrawn, jpegs)
 
     def _habits(self, frames: list[Run], executor: Executor) -> list[list[tuple[Run, Run]]]:
         """On the frames nearest the threshold, since theirs are the decisions that change."""
@@ -126,6 +133,16 @@ class Runner:
                 forms.append(replace(specimen, picture=picture))
         runs = [self._run(form, number) for form in forms]
         return [replace(run, clean_logit=runs[0].logit) for run in runs]
+
+    def _jpeg(self, number: int) -> Run:
+        specimen, quality = (
+            self.sample.specimens[-1 - number],
+            int(np.random.default_rng(number).integers(*JPEG_QUALITIES)),
+        )
+        picture = Drawing(self.model.metadata.recipe.palette, quality, screen=0)(
+            specimen.levels, self._scaling.masked
+        )
+        return self._run(replace(specimen, picture=picture), -1 - number)
 
     def _faulty(self, number: int) -> list[Run]:
         specimen, rng = self.sample.specimens[number], np.random.default_rng(number)

@@ -155,9 +155,9 @@ def test_a_degraded_copy_is_the_same_scene_with_less_detail(tmp_path, masked, sp
         copies, again = (
             degraded_copies(list(map(Specimen, frames)), simulator, 0, threads) for _ in range(2)
         )
-    assert len(copies) == 6
+    assert len(copies) == 12
     likenesses = []
-    for frame, copy, same in zip(frames * 6, chain(*copies), chain(*again), strict=True):
+    for frame, copy, same in zip(frames * 12, chain(*copies), chain(*again), strict=True):
         before, after = (recipe.tensor(levels).ravel().astype(int) for levels in (frame, copy))
         assert np.array_equal(copy, same)
         assert copy.size == pytest.approx(frame.size, rel=0.3)

@@ -11,7 +11,8 @@ from ...thermal.conditions import CONDITIONS
 from ...thermal.profile.condition import Resolution, Specimen
 from ...thermal.recipe import Levels
 
-COPIES = 6
+COPIES = 12
+"""Of each frame. With half as many, a head learns too few of the ways in which cameras differ."""
 
 
 def degraded_copies(

@@ -14,12 +14,8 @@ from ..folds import Indices
 
 _PRIORS = (2, 6, 20, 60, 200)
 """The logit's prior variance: scikit-learn's C times the number of features. Each fold chooses one."""
-_INVARIANCE = 3.0
-"""A direction in which cameras move the features by a variance v is shrunk by the root of 1 + this × v."""
-_DIRECTIONS = 512
-"""Those that are shrunk. Cameras hardly move the features in any other."""
-_REGAIN = 3.0
-"""About the factor by which that shrinks the features. Giving it back lets the same priors serve."""
+_DIRECTIONS = 1024
+"""The directions of the features that are shrunk for invariance. Cameras hardly move them in any other."""
 
 # One thread is faster at this size, and gives the same result on any number of cores.
 _on_one_thread = ThreadpoolController().wrap(limits=1)
@@ -81,14 +77,14 @@ class HeadFitter:
         assert self.copies is not None
         moves = np.concatenate(self.copies[:, self.indices] - self.stack[0, self.indices]) / self._spread
         axes, variances = principal_axes(moves, _DIRECTIONS)
-        return axes, (1 - (1 + _INVARIANCE * variances) ** -0.5).astype(np.float32)
+        return axes, (1 - (1 + variances) ** -0.5).astype(np.float32)
 
     def _invariant(self, rows: NDArray) -> NDArray:
         """The map is symmetric, so it also takes a head's weights back to the features as they were."""
         if self.copies is None:
             return rows
         axes, shares = self._moves
-        return _REGAIN * (rows - (rows @ axes * shares) @ axes.T)
+        return rows - (rows @ axes * shares) @ axes.T
 
     def _fits(self, rows: NDArray, answers: NDArray, strengths: Sequence[float]) -> Iterator[NDArray]:
         regression = LogisticRegression(fit_intercept=False, max_iter=2000, warm_start=True)
