@@ -85,6 +85,8 @@ def _show(report: "GateReport") -> None:
     screen.print(table(formats.CHECK_COLUMNS, formats.check_rows(report), left=(0, 1, 5)))
     screen.print(formats.trials_title(report))
     screen.print(table(formats.TRIAL_COLUMNS, formats.trial_rows(report), left=(0, 1)))
+    if report.accuracy:
+        screen.print(table(*report.accuracy.overview()))
     for column, members in report.groups.items():
         screen.print(group_table(column, members))
     screen.print(table(formats.UNGUARDED_COLUMNS, formats.unguarded_rows(report)))

@@ -46,6 +46,8 @@ def show(report: Report, out: Path | None) -> None:
             line(sentence)
     for item in [item for item in report.skipped if item.unread][:_LISTED]:
         line(f"{item.path}: not read, because it is in {item.reason}.", indent=4)
+    if report.accuracy and len(report.images) > _LISTED:
+        screen.print(table(*report.accuracy.overview()))
     for column, members in report.groups.items():
         screen.print(group_table(column, members))
     if own := next(iter(report.palettes.values()), None):
@@ -78,6 +80,8 @@ def _at_this_site(report: Report) -> Iterator[str]:
             f", {name} {figure(value, 2)}" for name, value in metrics.items() if value is not None
         )
         yield f"Called {report.model.positive}: {share(way.called_positive, way.predicted)}{known}."
+    if report.subjects:
+        yield report.by_subject
     if ways and report.site.verdicts.get("mismatch"):
         if ways["repaired"].auroc is not None:
             scores = (figure(ways[way].auroc) for way in ("as_received", "repaired", "withheld"))

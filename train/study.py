@@ -39,7 +39,7 @@ from .report import write_reports
 from .run import Run
 from .settings import Cell, Settings, cells_of
 from .splitting import units_of
-from .tables import Study, averages, cell_figures, grid_figures
+from .tables import Study, averages, cell_figures, grid_figures, out_of_fold_accuracy
 
 __all__ = ["Settings", "Study", "train"]
 
@@ -138,6 +138,7 @@ def train(
         class_names = np.array(classes)[truth.astype(int)]
         figures = grid_figures(job, results, class_names, masks)
         for each, (cell, arrays) in zip(figures, results.items(), strict=True):
+            each.accuracy = out_of_fold_accuracy(used, arrays[cell.own.key], classes)
             each.groups = group_figures(used, arrays[cell.own.key], positive, 0.5)
         study = Study(
             cells=figures,

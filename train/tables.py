@@ -9,10 +9,13 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 from scipy.stats import PermutationMethod, wilcoxon
 
+from ..audit.accuracy import Accuracies, accuracies
 from ..audit.groups import Groups
+from ..audit.guard.result import Result
 from ..audit.statistics.estimates import METRICS, Sample, changed_decisions
 from ..models.attention import iou, region
 from ..models.convention import Convention
+from ..thermal.datasets.sets import Entry
 from ..thermal.masks import Mask
 from ..thermal.recipe import Scaling
 from .fitting.job import ATTENTION, CHOSEN, Job
@@ -71,6 +74,8 @@ class CellFigures(_Model):
     iou_with_white_hot_model: dict[str, Overlap] = {}
     """Of two separately trained models, each on its own palette: for `all` images and for each class."""
     iou_with_masks: dict[str, Overlap] = {}
+    accuracy: Accuracies | None = None
+    """By image and by subject, over the test folds' predictions together."""
     groups: Groups = {}
     """By the other columns of the labels file, over the test folds' predictions together."""
 
@@ -147,6 +152,20 @@ def grid_figures(
             everything.append(figures)
         _compare_palettes([cell for cell in everything if cell.arch == arch and cell.palette != MIXED])
     return everything
+
+
+def out_of_fold_accuracy(
+    entries: Sequence[Entry], probabilities: NDArray[np.floating], classes: tuple[str, str]
+) -> Accuracies | None:
+    """`classes` are the negative and the positive one."""
+
+    def decide(probability: float) -> str:
+        return classes[probability >= 0.5]
+
+    results = [
+        Result(path="", verdict="ok", probability=p, prediction=decide(p)) for p in probabilities.tolist()
+    ]
+    return accuracies(entries, results, classes, classes[1], decide)
 
 
 def averages(figures: Sequence[CellFigures]) -> Averages:

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 from ...support.atomic import write_together
 from ...support.text import counted, printable
+from ..accuracy import Accuracies
 from ..checks import Check, Status
 from ..groups import GROUP_COLUMNS
 from ..output import figure, percent
@@ -115,6 +116,7 @@ def markdown(report: GateReport) -> str:
             _table([_escaped(column), *GROUP_COLUMNS], ([name, *g.cells()] for name, g in members.items()))
             for column, members in report.groups.items()
         ),
+        *(_accuracy(report.accuracy) if report.accuracy else ()),
         _escaped(provenance(report)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -146,6 +148,11 @@ def remove_reports(folder: Path) -> None:
     """So that a gate that cannot run leaves no earlier pass for CI to publish."""
     for name in FILES:
         (folder / name).unlink(missing_ok=True)
+
+
+def _accuracy(accuracy: Accuracies) -> list[str]:
+    tables = (_table(list(map(_escaped, header)), rows) for header, rows in accuracy.tables())
+    return ["### By image and by subject", accuracy.caption, *tables]
 
 
 def _title(check: Check) -> str:

@@ -12,6 +12,7 @@ from ...support.text import display_path
 from ...thermal.datasets.labels import class_key
 from ...thermal.datasets.sets import in_classes, labelled_files
 from ...thermal.site import Site
+from ..accuracy import accuracies
 from ..arguments import as_device, as_path, of_kind, optional_path
 from ..checks import Check, left_out
 from ..groups import confounders, group_figures, weak_groups
@@ -89,11 +90,13 @@ def gate_model(
         evidence.values(lambda f: f.own.result.probability),
     )
     groups = group_figures(tested, own, positive, new.metadata.threshold)
+    results = [frame.own.result for frame in evidence.frames]
     return GateReport(
         passed=not any(check.blocks for check in checks),
         headline=_headline(checks),
         made_at=now(),
         test_set=HeldOut(**evidence.counts(), digest=evidence.digest),
+        accuracy=accuracies(tested, results, classes, positive, new.metadata.class_of),
         groups=groups,
         model=_facts(new),
         baseline=_facts(old) if old else None,

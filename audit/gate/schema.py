@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from ..accuracy import Accuracies
 from ..arguments import Checked
 from ..checks import Check
 from ..groups import Groups
@@ -61,6 +62,7 @@ class GateReport(Record, Checked):
         policy: The limits that were used.
         checks: Each figure with its limit, its status and, unless it passed, a message.
         trials: What became of the frames in each palette and with each kind of camera.
+        accuracy: The figures by image and by subject, with confusion matrices and calibration.
         groups: The figures by the other columns of the labels file.
         unguarded: The bare model's figures in each other palette.
         bare_model: What `unguarded` means for a team that deploys the bare file.
@@ -86,6 +88,7 @@ class GateReport(Record, Checked):
     policy: Policy
     checks: list[Check]
     trials: dict[str, TrialFigures] = Field(default={})
+    accuracy: Accuracies | None = None
     groups: Groups = Field(default={})
     unguarded: dict[str, Unguarded]
     bare_model: str

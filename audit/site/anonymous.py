@@ -28,6 +28,10 @@ def anonymous_report(report: Report) -> Report:
         update={
             "anonymous": True,
             "images": [_anonymous(result, files[result.path]) for result in report.images],
+            "subjects": [
+                each.model_copy(update={"subject": f"subject {n}"})
+                for n, each in enumerate(report.subjects, 1)
+            ],
             "skipped": skipped,
             "site": report.site.model_copy(update={"folders": folders}),
             "groups": groups,

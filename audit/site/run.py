@@ -17,6 +17,7 @@ from ...thermal.datasets.folders import Skipped
 from ...thermal.datasets.sets import Entry, site_set
 from ...thermal.palettes.tables import Palette, among
 from ...thermal.site import Site, load_palette
+from ..accuracy import accuracies, subject_answers
 from ..arguments import as_device, as_path, of_kind, optional_path
 from ..groups import group_figures, weak_groups
 from ..guard.comparison import default_palettes
@@ -135,6 +136,9 @@ def audit_site(
         model=model and _facts(model),
         site=site_figures(group),
         palettes=palette_figures(group),
+        accuracy=metadata
+        and accuracies(group.entries, group.results, metadata.classes, metadata.positive, metadata.class_of),
+        subjects=subject_answers(group.entries, group.results, metadata.class_of) if metadata else [],
         images=group.results,
         skipped=skipped,
         options={name: str(value) if value else None for name, value in options.items()},

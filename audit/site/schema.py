@@ -1,6 +1,7 @@
 """The contents of report.json. `python -m palette_audit.audit.site.schema` prints its JSON Schema."""
 
 import json
+from collections import Counter
 from datetime import datetime
 from typing import Literal
 
@@ -9,6 +10,7 @@ from pydantic import Field
 from ...models.metadata import CrossValidation, RepairCost
 from ...thermal.datasets.folders import Skipped
 from ...thermal.recipe import Range
+from ..accuracy import Accuracies, Subject
 from ..checks import Check
 from ..groups import Groups
 from ..guard.reasons import Reason
@@ -167,10 +169,19 @@ class Report(Record):
         default={}, description="The 256 RGB rows of each palette that was learned here, cold first."
     )
     groups: Groups = Field(default={}, description="By the other columns of the labels file.")
+    accuracy: Accuracies | None = Field(
+        default=None, description="By image and by subject. Null without labels."
+    )
+    subjects: list[Subject] = Field(default=[], description="One answer for each subject that is known.")
     images: list[Result]
     skipped: list[Skipped]
     options: dict[str, str | None]
     versions: dict[str, str]
+
+    @property
+    def by_subject(self) -> str:
+        counts = Counter(subject.prediction or "without an answer" for subject in self.subjects)
+        return f"Subjects: {', '.join(f'{count} {name}' for name, count in counts.most_common())}."
 
     @property
     def failures(self) -> list[str]:
