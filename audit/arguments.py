@@ -3,11 +3,10 @@
 import os
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, cast, get_args
+from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from ..models.runtime import Device
 from ..support.errors import PaletteAuditError
 
 T = TypeVar("T")
@@ -27,12 +26,6 @@ def as_path(given: object, name: str) -> Path:
 
 def optional_path(given: object, name: str) -> Path | None:
     return as_path(given, name) if given else None
-
-
-def as_device(given: object) -> Device:
-    if given not in get_args(Device):
-        raise PaletteAuditError(f"device cannot be {given!r:.60}. Give one of {', '.join(get_args(Device))}.")
-    return cast(Device, given)
 
 
 class Checked(BaseModel):

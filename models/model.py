@@ -17,7 +17,7 @@ from ..thermal.recipe import Recipe
 from ..thermal.resizing.filters import Pixels
 from .attention import over_the_frame
 from .metadata import Metadata
-from .runtime import Device, device_of, open_session
+from .runtime import Device, device_of, on_device, open_session
 from .seal import SEAL, checked_digest
 
 DEMO_MODEL = Path(__file__).with_name("demo.onnx")
@@ -58,9 +58,7 @@ class Model:
 
     def __init__(self, content: bytes, name: str, threads: int = 1, device: Device = "auto") -> None:
         try:
-            self._session = open_session(content, threads, device)
-        except PaletteAuditError:
-            raise
+            self._session = open_session(content, threads)
         except Exception as error:  # ONNX Runtime's errors share no base class.
             raise PaletteAuditError(
                 f"{name} is not a whole ONNX model ({brief(error)}). Give a file that export-palette wrote."
@@ -70,8 +68,6 @@ class Model:
         self.metadata = Metadata.from_properties(properties, name)
         self.digest = checked_digest(content, properties.get(SEAL), name)
         self.sealed = SEAL in properties
-        self.device = device_of(self._session)
-        self._asked_device = device
         inputs = [(each.name, each.type, list(each.shape[1:])) for each in self._session.get_inputs()]
         names = [each.name for each in self._session.get_outputs()]
         recipe = self.metadata.recipe
@@ -80,10 +76,27 @@ class Model:
         if inputs != [("image", kind, [3, *recipe.size])] or not needed <= set(names):
             raise PaletteAuditError(f"The graph of {name} does not match its metadata. Export it again.")
         self._outputs = [name for name in _OUTPUTS if name in names]
+        self._session = on_device(self._session, content, device, self.metadata.precision == "int8")
+        self.device, self._asked_device = device_of(self._session), device
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], threads: int = 1, device: Device = "auto") -> Self:
-        """`threads` is for one prediction. One each is fastest where several run side by side."""
+        """Read a model file once, to use it for many images.
+
+        Args:
+            path: A file that `export-palette` wrote.
+            threads: How many one prediction may use. One each is fastest where several run side by side.
+            device: Where it runs: `auto`, `cpu` or `cuda`.
+
+        Raises:
+            PaletteAuditError: If an argument is wrong, or the file is missing, damaged or not ours.
+
+        Example:
+            >>> Model.load("models/demo.onnx").metadata.classes
+            ('healthy', 'inflamed')
+        """
+        if not isinstance(path, str | os.PathLike):
+            raise PaletteAuditError(f"{path!r:.60} is no path. Give that of a model file.")
         try:
             content = Path(path).read_bytes()
         except OSError as error:
@@ -96,13 +109,11 @@ class Model:
 
     def predict(self, tensors: Sequence[Pixels]) -> list[Prediction]:
         """For inputs as the recipe makes them."""
-        # On a CPU one image at a time stays in the cache; a GPU wants them together.
-        batches = [tensors] if self.device == "cuda" and tensors else [[tensor] for tensor in tensors]
         predictions = []
-        for batch in batches:
-            outputs = self._session.run(self._outputs, {"image": np.stack(batch)})
-            by_image = (dict(zip(self._outputs, each, strict=True)) for each in zip(*outputs, strict=True))
-            predictions += (self._prediction(**each) for each in by_image)
+        for tensor in tensors:
+            outputs = self._session.run(self._outputs, {"image": np.stack([tensor])})
+            named = {name: batch[0] for name, batch in zip(self._outputs, outputs, strict=True)}
+            predictions.append(self._prediction(**named))
         return predictions
 
     def _prediction(

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ..audit.arguments import as_device, as_path, of_kind, optional_path
+from ..audit.arguments import as_path, of_kind, optional_path
 from ..audit.groups import confounders, group_figures
 from ..audit.guard.examples import Example, choose_scaling, look_of, read_examples, sample_of
 from ..audit.guard.simulation import Simulator
@@ -21,7 +21,7 @@ from ..models.convention import Convention
 from ..models.fingerprints import Fingerprints, fingerprint
 from ..models.metadata import CrossValidation, Metadata
 from ..models.networks import PRETRAINED, RANDOM, arch_name
-from ..models.runtime import Device
+from ..models.runtime import Device, as_device
 from ..support.atomic import write_atomically
 from ..support.parallel import Progress, quietly, threads_unless
 from ..thermal.datasets.regions import read_region

@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from pathlib import Path
 
 from ...models.model import Model
-from ...models.runtime import Device
+from ...models.runtime import Device, as_device
 from ...support.errors import PaletteAuditError, some
 from ...support.parallel import Progress, quietly, threads_unless
 from ...support.text import display_path
@@ -13,7 +13,7 @@ from ...thermal.datasets.labels import class_key
 from ...thermal.datasets.sets import in_classes, labelled_files
 from ...thermal.site import Site
 from ..accuracy import accuracies
-from ..arguments import as_device, as_path, of_kind, optional_path
+from ..arguments import as_path, of_kind, optional_path
 from ..checks import Check, left_out
 from ..groups import confounders, group_figures, weak_groups
 from ..guard.trials import untried

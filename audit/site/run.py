@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ...models.model import Model
-from ...models.runtime import Device
+from ...models.runtime import Device, as_device
 from ...support.errors import PaletteAuditError, some
 from ...support.parallel import Progress, in_order, quietly, threads_unless, usable_cores
 from ...support.text import display_path
@@ -18,7 +18,7 @@ from ...thermal.datasets.sets import Entry, site_set
 from ...thermal.palettes.tables import Palette, among
 from ...thermal.site import Site, load_palette
 from ..accuracy import accuracies, subject_answers
-from ..arguments import as_device, as_path, of_kind, optional_path
+from ..arguments import as_path, of_kind, optional_path
 from ..groups import group_figures, weak_groups
 from ..guard.comparison import default_palettes
 from ..guard.examine import Guard

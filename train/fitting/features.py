@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ...models.networks import Network, to_onnx
-from ...models.runtime import Device, device_of, open_session
+from ...models.runtime import Device, device_of, on_device, open_session
 from ...support.atomic import write_atomically
 from ...support.errors import PaletteAuditError
 from ...support.parallel import in_order, threads_unless
@@ -116,9 +116,7 @@ class _Extractor:
         with _opening:
             session = _session(self)
         tensors, device = frames.tensors(view, self.size, frames.everyone), device_of(session)
-        # A CPU is fastest on one frame, whose activations stay in its cache.
-        batches = [tensors] if device == "cuda" else tensors[:, None]
-        outputs = [session.run(None, {"input": batch.astype(np.float32)}) for batch in batches]
+        outputs = [session.run(None, {"input": batch.astype(np.float32)}) for batch in tensors[:, None]]
         features, maps = (np.concatenate(output) for output in zip(*outputs, strict=True))
         arrays: Arrays = {_FEATURES: features, DEVICE: np.array([device])}
         if with_maps:
@@ -130,4 +128,5 @@ class _Extractor:
 
 @lru_cache(maxsize=1)
 def _session(extractor: _Extractor) -> Any:
-    return open_session(str(extractor.graph), 1, extractor.device)
+    graph = str(extractor.graph)
+    return on_device(open_session(graph, 1), graph, extractor.device)

@@ -16,8 +16,8 @@ from torch import Tensor, nn
 
 from ...models.gradcam import by_gradients, weighted_maps
 from ...models.networks import Network
-from ...models.runtime import Device
-from ...support.errors import PaletteAuditError
+from ...models.runtime import Device, fall_back
+from ...support.errors import PaletteAuditError, brief
 from ...support.parallel import in_order
 from ..folds import Indices
 from ..run import Arrays
@@ -88,7 +88,15 @@ def _alone(work: Callable, job: Job, task: tuple[Cell, int]) -> object:
 def torch_device(device: Device) -> torch.device:
     if device == "cuda" and not torch.cuda.is_available():
         raise PaletteAuditError("torch finds no CUDA device. Install its CUDA build, or use --device cpu.")
-    return torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
+    if device == "cpu" or not torch.cuda.is_available():
+        return torch.device("cpu")
+    try:  # A GPU that this build of torch has no kernels for is still called available.
+        ones = torch.ones(1, 3, 8, 8, device="cuda")
+        nn.functional.conv2d(ones, ones).cpu()
+    except RuntimeError as error:
+        fall_back(device, f"torch failed a test on CUDA ({brief(error)}). Install its build for this GPU")
+        return torch.device("cpu")
+    return torch.device("cuda")
 
 
 class _Trainer:
@@ -97,6 +105,8 @@ class _Trainer:
     def __init__(self, job: Job, cell: Cell, indices: Indices) -> None:
         self.job, self.device, self.size = job, torch_device(job.device), job.size(cell.arch)
         torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = True, False
+        # Steps of training are in half precision anyway. Predictions must be those of the exported model.
+        torch.backends.cudnn.allow_tf32 = False
         self.network = job.network(cell.arch).to(self.device, memory_format=torch.channels_last)  # type: ignore
         self.images = torch.stack(
             [self.on_device(job.frames.tensors(v, self.size, indices)) for v in (*cell.views, *cell.copies)]
