@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Generator
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
@@ -116,24 +116,12 @@ def parse_background(text: str) -> float | Literal["auto"] | None:
         raise PaletteAuditError(f"{text!r} is no background. Give auto, none, nan or a number.") from None
 
 
-@contextmanager
-def cluster_executor(address: str | None) -> Generator[Executor | None]:
+def cluster_executor(address: str | None) -> AbstractContextManager[Executor | None]:
     if address is None:
-        yield None
-        return
-    from distributed import Client
-    from distributed.comm.addressing import get_address_host_port
+        return nullcontext()
+    from ..support.cluster import connected
 
-    try:
-        get_address_host_port(address)  # A client that fails on a malformed address hangs as it closes.
-        client = Client(address, timeout=10, set_as_default=False)
-        client.wait_for_workers(1, timeout=60)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise PaletteAuditError(
-            f"No Dask workers answer at {address} ({brief(error)}). Check the address, and that they run."
-        ) from error
-    with client:
-        yield client.get_executor(pure=False)
+    return connected(address)
 
 
 @contextmanager

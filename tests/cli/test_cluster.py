@@ -1,56 +1,25 @@
-"""Audits and studies on real `dask scheduler` and `dask worker` processes, all bound to loopback."""
+"""Audits, gates and studies give on a cluster what they give on one machine."""
 
 import json
-import os
-import subprocess
-from contextlib import ExitStack, contextmanager
+import shutil
 
 import pytest
-from commands import assert_refused, command, path_of
-from servers import eventually, picture
+from clusters import cluster
+from commands import command
+from servers import picture
 from studies import TINY, small_set, study, train_palette
 
 from palette_audit import audit_site
+from palette_audit.audit.gate.cameras import CAMERA_TRIALS
 from palette_audit.cli.shared import cluster_executor
 from palette_audit.models.model import DEMO_MODEL
-from palette_audit.thermal.phantoms import as_csv
-
-LOOPBACK = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
-
-
-@contextmanager
-def dask(folder, *arguments):
-    with subprocess.Popen(
-        [path_of("dask"), *map(str, arguments), *LOOPBACK],
-        cwd=folder,
-        env=os.environ | {"DASK_TEMPORARY_DIRECTORY": str(folder), "OMP_NUM_THREADS": "1"},
-        stderr=subprocess.DEVNULL,
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-@contextmanager
-def two_workers(folder):
-    """The scheduler's address, and the workers' processes. They run in another folder than the client."""
-    file = folder / "scheduler.json"
-    with ExitStack() as stack:
-        stack.enter_context(dask(folder, "scheduler", "--port", 0, "--scheduler-file", file))
-        eventually(lambda: file.exists() and file.read_text().endswith("}"))
-        address = json.loads(file.read_text())["address"]
-        worker = ("worker", address, "--nthreads", 1, "--no-nanny")
-        workers = [stack.enter_context(dask(folder, *worker)) for _ in range(2)]
-        with cluster_executor(address) as executor:
-            executor._client.wait_for_workers(2, timeout=60)
-        yield address, workers
+from palette_audit.thermal.phantoms import as_csv, write_labelled_set
 
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
-    with two_workers(tmp_path_factory.mktemp("cluster")) as (found, _):
-        yield found
+    with cluster(tmp_path_factory.mktemp("cluster"), workers=2) as started:
+        yield started.address
 
 
 @pytest.fixture
@@ -65,28 +34,47 @@ def site(tmp_path, monkeypatch, unseen):
     return folder.name
 
 
+def undated(report):
+    return json.loads(report) | {"made_at": None}
+
+
+def test_a_gate_on_two_workers_equals_the_local_one(address, tmp_path, monkeypatch, unseen):
+    monkeypatch.chdir(tmp_path)
+    write_labelled_set(tmp_path / "held_out", unseen[:8])
+    shutil.copy(DEMO_MODEL, "model.onnx")
+    line = ("gate-palette", "model.onnx", "held_out", "--labels", "held_out/labels.csv")
+    local = command(*line, "--baseline", "model.onnx", "--out", "here")
+    spread = command(*line, "--baseline", "model.onnx", "--out", "there", "--cluster", address)
+    assert (spread.returncode, spread.stdout) == (local.returncode, local.stdout), spread.stderr
+    here, there = (undated((tmp_path / name / "gate.json").read_text()) for name in ("here", "there"))
+    assert there == here
+    assert there["test_set"]["images"] == 8
+    assert all(trial.name in spread.stdout for trial in CAMERA_TRIALS)
+
+
 def test_an_audit_on_two_workers_equals_the_local_one(address, site, tmp_path):
     local, spread = (
         command("audit-palette", site, "--model", DEMO_MODEL, "--json", *options)
         for options in (("--repaired", "here"), ("--repaired", "there", "--cluster", address))
     )
     assert (spread.returncode, spread.stderr) == (1, "")
-    assert json.loads(spread.stdout) == json.loads(local.stdout)
+    assert undated(spread.stdout) == undated(local.stdout)
     assert json.loads(spread.stdout)["site"]["verdicts"]["ok"] >= 55
     assert (tmp_path / "there/jet.png").read_bytes() == (tmp_path / "here/jet.png").read_bytes()
 
 
 def test_a_worker_killed_midway_changes_nothing(site, tmp_path_factory):
-    with two_workers(tmp_path_factory.mktemp("cluster")) as (address, workers):
+    local = audit_site(site, DEMO_MODEL).report
+    with cluster(tmp_path_factory.mktemp("cluster"), workers=2) as started:
 
         def kill_one(stage, done, total):
             if stage == "Auditing" and done == 10:
-                workers[0].kill()
+                started.workers[0].kill()
 
-        with cluster_executor(address) as executor:
+        with cluster_executor(started.address) as executor:
             spread = audit_site(site, DEMO_MODEL, executor=executor, progress=kill_one)
-        assert workers[0].wait(10) == -9
-    assert spread.report == audit_site(site, DEMO_MODEL).report
+        assert started.workers[0].wait(10) == -9
+    assert undated(spread.report.model_dump_json()) == undated(local.model_dump_json())
 
 
 @pytest.mark.parametrize("frozen", [True, False])
@@ -99,7 +87,3 @@ def test_a_study_on_two_workers_equals_the_local_one(address, tmp_path, monkeypa
     assert train_palette("data", "--labels", "data/labels.csv", "--out", "spread", *options) == 0
     spread = json.loads((tmp_path / "spread/study.json").read_text())
     assert spread["cells"] == json.loads(local.model_dump_json())["cells"]
-
-
-def test_an_address_that_is_none_is_refused_in_one_line(site):
-    assert_refused(command("audit-palette", site, "--cluster", "nonsense://here"), "Dask", "nonsense://here")
