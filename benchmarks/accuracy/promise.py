@@ -28,6 +28,21 @@ PICTURES, GREYED = "The database's pictures", "Jet turned grey"
 OTHER_PALETTES = ("rainbow", "arctic", "inferno", "white_hot")
 
 
+def with_a_hot_object(celsius, rng):
+    frame, side = celsius.copy(), max(celsius.shape) // 12
+    top, left = (rng.integers(length - side) for length in celsius.shape)
+    frame[top : top + side, left : left + side] = rng.uniform(42, 60)
+    return frame
+
+
+REPAIRS = {
+    "Rainbow PNG": lambda c, rng: saved(draw(c, "rainbow")),
+    "Black Hot PNG": lambda c, rng: saved(draw(c, "black_hot")),
+    "Ironbow PNG over 15 to 40 °C": lambda c, rng: saved(draw(c, "ironbow", (15, 40))),
+    "A hot object": with_a_hot_object,
+}
+
+
 def split(scenes, fold):
     """The rows to train on, and those to test on."""
     training, test = feet("tune"), feet("report" if fold is None else "tune")
@@ -61,7 +76,7 @@ def model_file(folder, name, rows):
 def sent(row, scenes):
     celsius, rng = row["celsius"], row["rng"]
     yield "Clean", celsius
-    for name, camera in (CAMERAS | TURNS | FAULTS).items():
+    for name, camera in (CAMERAS | REPAIRS | TURNS | FAULTS).items():
         yield name, camera(celsius, rng)
     yield GREYED, saved(draw(celsius, "jet", background=0).convert("L"))
     if scenes == "feet":
