@@ -13,7 +13,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException
 
 from .http.access import token_check
-from .http.limits import refusal
+from .http.limits import Limits, refusal
 from .http.middleware import Lingering, Recorded, Shedding
 from .routes.images import image_routes
 from .routes.inference import inference_routes
@@ -21,9 +21,24 @@ from .routes.tensors import InferRequest, Liveness
 from .schema import Health, first_fault
 from .service import Service
 
+__all__ = ["Limits", "Service", "create_app"]
+
 
 def create_app(service: Service, token: str | None = None) -> FastAPI:
-    """With a `token`, only the health checks, the page and the API's description are open to all."""
+    """The application that `serve-palette` runs, for an ASGI server of your own.
+
+    Args:
+        service: The models, the site's defaults and the limits.
+        token: The bearer token. With one, only the health checks and the pages are open to all.
+
+    Raises:
+        PaletteAuditError: If the token could not be sent in a header.
+
+    Example:
+        >>> app = create_app(Service.load(["models/demo.onnx"]))
+        >>> "/subject" in app.openapi()["paths"]
+        True
+    """
     app = FastAPIOffline(
         title="palette-audit",
         version=metadata.version("palette-audit"),

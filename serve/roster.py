@@ -40,6 +40,8 @@ class Roster:
     @classmethod
     def load(cls, paths: Sequence[str | os.PathLike[str]], cores: int, device: Device = "auto") -> Self:
         """Each model is named as its file, without `.onnx`."""
+        if not paths:
+            raise PaletteAuditError("A server needs a model. Give at least one model file.")
         models: dict[str, Served] = {}
         for path in paths:
             name = Path(path).name.removesuffix(".onnx")

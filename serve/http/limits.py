@@ -18,15 +18,26 @@ MAX_REQUEST_PIXELS = 2 * MAX_PIXELS
 
 @dataclass(frozen=True)
 class Limits:
+    """What one server takes on.
+
+    Args:
+        upload: The bytes in one request's body.
+        timeout: The seconds for a request's body to arrive, and again for the work on it. `serve-palette`
+            holds the headers to it too.
+        queue: The requests that may wait for a worker.
+        workers: The requests that are worked on at once. By default there is one for each core.
+        wait: The seconds that a request may wait for a worker.
+
+    Example:
+        >>> Limits(upload=8 * 2**20, workers=4).queue
+        64
+    """
+
     upload: int = 32 * MB
-    """Bytes in one request's body."""
     timeout: float = 60.0
-    """Seconds for a request's headers to arrive, again for its body, and again for the work on it."""
     queue: int = 64
-    """Requests that may wait for a worker."""
     workers: int = field(default_factory=usable_cores)
     wait: float = 3.0
-    """Seconds that a request may wait for a worker."""
 
     @property
     def heavy(self) -> Self:

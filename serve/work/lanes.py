@@ -5,7 +5,6 @@ So heavy uploads wait only for each other, and their work ends at once when the 
 
 import asyncio
 import logging
-import math
 import threading
 import time
 from collections.abc import Awaitable, Callable
@@ -29,7 +28,7 @@ class _Turn:
 
     job: Job
     body: bytes
-    begun: float = math.inf
+    begun: float | None = None
     dropped: bool = False
     process: Process | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -62,16 +61,19 @@ class _Lane:
         turn = _Turn(job, body)
         self.in_flight += 1
         self._held += len(body)
+        done = asyncio.get_running_loop().run_in_executor(self._pool, self._begin, turn)
         try:
-            return await self._outcome(turn, gone)
+            return await self._outcome(turn, done, gone)
         finally:
+            done.cancel()
             turn.drop()
             self.in_flight -= 1
             self._held -= len(body)
 
-    async def _outcome(self, turn: _Turn, gone: "asyncio.Future[None]") -> Reply | None:
-        queued = self._pool.submit(self._begin, turn)
-        done, timeout = asyncio.wrap_future(queued), self.limits.timeout
+    async def _outcome(
+        self, turn: _Turn, done: "asyncio.Future[Reply | None]", gone: "asyncio.Future[None]"
+    ) -> Reply | None:
+        timeout = self.limits.timeout
 
         async def ends_within(seconds: float) -> bool:
             await asyncio.wait([done, gone], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
@@ -80,9 +82,9 @@ class _Lane:
             return done.done()
 
         if not await ends_within(min(self.limits.wait, timeout)):
-            if queued.cancel():
+            if turn.begun is None:
                 raise overloaded()
-            if not await ends_within(timeout - max(time.monotonic() - turn.begun, 0)):
+            if not await ends_within(turn.begun + timeout - time.monotonic()):
                 raise HTTPException(
                     413,
                     f"The work on this request took over {timeout:g} s. "

@@ -18,6 +18,7 @@ from servers import PATIENCE, celsius, eventually, head, picture, serving, servi
 from palette_audit import Model, PaletteAuditError, guard
 from palette_audit.cli.serve import serve_palette
 from palette_audit.models.model import DEMO_MODEL
+from palette_audit.serve.app import Service
 from palette_audit.serve.http.access import TOKEN_VARIABLE
 from palette_audit.serve.http.limits import MB
 
@@ -171,6 +172,11 @@ def test_beyond_loopback_needs_a_token_or_leave(monkeypatch, host, token, anonym
     allowed = token.strip() or anonymous
     with pytest.raises(PaletteAuditError, match="would have listened" if allowed else "--allow-anonymous"):
         serve_palette([DEMO_MODEL], host=host, allow_anonymous=anonymous)
+
+
+def test_a_server_needs_a_model():
+    with pytest.raises(PaletteAuditError, match="needs a model"):
+        Service.load([])
 
 
 def test_the_command_says_why_it_cannot_start(server, tmp_path):
