@@ -180,7 +180,7 @@ def _pictures(examination: Examination) -> Pictures:
     return Pictures(
         received=embedded(received),
         received_palette=seen and colour_bar(seen),
-        repaired=None if levels is None else embedded(paint(levels, own)),
+        repaired=None if (picture := examination.picture) is None else embedded(picture),
         model_palette=colour_bar(own),
         attention=None
         if levels is None or attention is None
