@@ -35,6 +35,8 @@ class Standing:
     """Those of `Population.scores`."""
     logit: float
     """The bare network's."""
+    calibrated: bool
+    """False for a condition past all that was calibrated."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +121,9 @@ def _standing(examination: Examination) -> Standing | None:
         return None
     assert bare.features is not None
     traits = traits_of(judgement.measured.levels, model.metadata.recipe.scaling.masked)
-    return Standing(judgement.assessment, population.scores(traits, bare.features), bare.logit)
+    return Standing(
+        judgement.assessment, population.scores(traits, bare.features), bare.logit, not judgement.uncalibrated
+    )
 
 
 def _overlaps(

@@ -17,8 +17,12 @@ FEWEST_SUBJECTS = 5
 
 _BY_CHANCE = 0.005
 """How often a site like the training data may seem to have any habit, and how often to differ in features."""
-_HARMFUL_CAMERA = 1.5
-"""Times the model's budget: the decisions that a camera may be expected to change, before any margin."""
+_HARMFUL_CAMERA = 3.5
+"""Times the model's budget: the decisions that a camera may be expected to change, before any margin.
+
+The calibration errs high. Cameras that changed under 2% were mostly expected to change up to 6%, and those
+that changed 10% over 10%.
+"""
 _LEAST_DISTANCE = 0.1
 """A variance. A mean that lies within a third of a standard deviation on each axis is no shift."""
 _CAMERA_SHOWS = 0.25
@@ -28,12 +32,8 @@ _CAMERA_SHOWS = 0.25
 def site_shifts(group: Group) -> list[Shift]:
     """Of the camera, of each aspect of habit, or else one in the features that nothing explains."""
     metadata, subjects = group.metadata, _by_subject(group.records)
-    if (
-        not metadata
-        or not (calibration := metadata.calibration)
-        or not calibration.population
-        or not subjects
-    ):
+    calibration = metadata and metadata.calibration
+    if not (metadata and calibration and calibration.population and subjects):
         return []
     shifts, population = list(_camera(subjects, calibration.max_changed)), calibration.population
     if (count := subjects_compared(group)) < FEWEST_SUBJECTS:

@@ -9,11 +9,12 @@ from ...support.text import counted
 from ...thermal.conditions import Difference
 from ...thermal.datasets.folders import Skipped
 from ..checks import Check, accuracy_limits, held_to_limit, left_out, none_of, not_checked, unsealed
-from ..guard.result import Result
+from ..guard.reasons import REMEDIES
 from ..guard.wording import lacking_checks
 from ..output import figure
 from ..policy import Policy
 from .figures import Group
+from .records import Audited
 from .schema import FILES, Shift
 from .shift import FEWEST_SUBJECTS, subjects_compared
 
@@ -40,12 +41,8 @@ def site_checks(
     accuracy = list(_accuracy_checks(group, model.metadata, policy))
     vouched = [check.status for check in accuracy[:3]] == ["passed"] * 3
     vouched &= len(_unseen(group).records) >= _ENOUGH_LABELLED * len(group.records)
-    return [
-        *checks,
-        *accuracy,
-        _likeness(group, () if vouched else shifts, model),
-        *unsealed(model),
-    ]
+    likeness = _likeness(group, () if vouched else shifts, model)
+    return [*checks, *accuracy, likeness, *_uncertain(group, policy), *unsealed(model)]
 
 
 def headline(group: Group, skipped: Sequence[Skipped], checks: Sequence[Check]) -> str:
@@ -76,7 +73,7 @@ def _file_checks(group: Group, skipped: Sequence[Skipped]) -> Iterator[Check]:
 
 def _odd_images(group: Group) -> Check:
     """Those that only their camera's condition keeps from being ok are judged by the harm that it does."""
-    odd = group.sample.mean([r.verdict != "ok" and not _only_its_camera(r) for r in group.results])
+    odd = group.sample.mean([r.result.verdict != "ok" and not _only_its_camera(r) for r in group.records])
     share, limit = odd.value or 0.0, _TOLERATED
     if share > limit and not _beyond_chance(share, group.people):
         limit = _NEVER_TOLERATED
@@ -92,8 +89,21 @@ def _odd_images(group: Group) -> Check:
     )
 
 
-def _only_its_camera(result: Result) -> bool:
-    return bool(result.reasons) and _OF_THE_CAMERA.issuperset(result.reasons)
+def _only_its_camera(record: Audited) -> bool:
+    """In a condition whose harm is known, which one past all that was calibrated is not."""
+    return bool(record.standing and record.standing.calibrated) and _OF_THE_CAMERA.issuperset(
+        record.result.reasons
+    )
+
+
+def _uncertain(group: Group, policy: Policy) -> Iterator[Check]:
+    if (limit := policy.max_uncertain) is not None:
+        share = group.sample.mean(["uncertain" in result.reasons for result in group.results])
+        failure, counts = (
+            f"Too many images are uncertain. {REMEDIES['uncertain']}",
+            {"images": len(group.results)},
+        )
+        yield held_to_limit("site", "uncertain", share, failure, counts, policy, at_most=limit)
 
 
 def _beyond_chance(share: float, subjects: int) -> bool:

@@ -68,7 +68,7 @@ def failures(records, model, size, label=None, labelled=False):
         shifts = site_shifts(group)
         blocking = [check for check in site_checks(group, [], shifts, model, Policy()) if check.blocks]
         failed += bool(blocking)
-        causes.update([each.cause for each in shifts if each.harmful] or [check.name for check in blocking])
+        causes.update({each.cause for each in shifts if each.harmful} or [check.name for check in blocking])
     named = ", ".join(f"{cause} {count / DRAWS:.0%}" for cause, count in causes.most_common(3))
     return f"{failed / DRAWS:.1%}" + (named and f" ({named})")
 

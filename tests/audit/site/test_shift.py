@@ -9,6 +9,7 @@ from site_habits import further, partly_equalised
 
 from palette_audit import Model, audit_site
 from palette_audit.audit.policy import Policy
+from palette_audit.models.calibration import Assessment, Calibration
 from palette_audit.models.metadata import Metadata
 from palette_audit.thermal.profile.habits import HABITS, traits_of
 from palette_audit.thermal.profile.scene import Scene
@@ -92,6 +93,17 @@ def test_labels_that_show_accuracy_let_a_shifted_site_pass(audited):
     assert report.shifts[0].harmful
     assert status(report) == "passed"
     assert any("labels show that accuracy holds" in note for note in report.notes)
+
+
+def test_the_policy_may_limit_the_share_that_is_uncertain(audited, monkeypatch):
+    monkeypatch.setattr(Calibration, "assess", lambda *_, **__: Assessment(("blur",), margin=1e9))
+    report = audited(UNSEEN[:6], policy=Policy(max_uncertain=0.5))
+    assert [check.name for check in report.checks if check.blocks] == ["uncertain"]
+
+
+def test_a_condition_past_all_that_was_calibrated_fails_whatever_harm_is_expected(audited, monkeypatch):
+    monkeypatch.setattr(Calibration, "beyond", lambda *_: ["graininess"])
+    assert "images not ok" in [check.name for check in audited(UNSEEN[:6]).checks if check.blocks]
 
 
 def test_many_frames_of_a_few_subjects_are_not_a_site(audited):
