@@ -309,7 +309,7 @@ def test_a_camera_whose_images_are_answered_differently_fails(made, gate, monkey
 
 def test_uncertain_answers_fail_only_under_a_limit_of_their_own(made, gate, monkeypatch, tmp_path):
     def assess(*given):
-        return Assessment(("blur",), margin=1e9) if sound(*given).condition else Assessment()
+        return Assessment(("blur",), margin=100) if sound(*given).condition else Assessment()
 
     sound = Calibration.assess
     monkeypatch.setattr(Calibration, "assess", assess)

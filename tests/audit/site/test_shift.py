@@ -96,7 +96,7 @@ def test_labels_that_show_accuracy_let_a_shifted_site_pass(audited):
 
 
 def test_the_policy_may_limit_the_share_that_is_uncertain(audited, monkeypatch):
-    monkeypatch.setattr(Calibration, "assess", lambda *_, **__: Assessment(("blur",), margin=1e9))
+    monkeypatch.setattr(Calibration, "assess", lambda *_, **__: Assessment(("blur",), margin=100))
     report = audited(UNSEEN[:6], policy=Policy(max_uncertain=0.5))
     assert [check.name for check in report.checks if check.blocks] == ["uncertain"]
 
