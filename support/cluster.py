@@ -4,6 +4,7 @@ A task travels as bytes that only a worker opens, and so does its outcome. The s
 nothing of ours, and Dask never sees an error of ours, which it would log with the task's arguments.
 """
 
+import asyncio
 import logging
 import pickle
 import threading
@@ -26,6 +27,7 @@ from .errors import PaletteAuditError, brief
 
 _PATIENCE = "distributed.comm.timeouts.connect"
 """Dask's own setting, 30 s by default: how long we wait for a scheduler's answer, or for a worker to join."""
+_DASKS_LOGGERS = ("distributed", "distributed.client", "tornado", "tornado.application", "asyncio")
 _LOOK_EVERY = 0.5
 """In seconds."""
 _CLOSING = 2
@@ -35,8 +37,8 @@ _CLOSING = 2
 @contextmanager
 def connected(address: str) -> Generator[Executor]:
     """For a command, since it also keeps Dask's log and warnings off the terminal."""
-    for library in ("distributed", "tornado", "asyncio"):
-        logging.getLogger(library).setLevel(logging.CRITICAL + 1)
+    for name in _DASKS_LOGGERS:
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     warnings.filterwarnings("ignore", module="distributed")
     patience = float(parse_timedelta(dask.config.get(_PATIENCE)))
     try:
@@ -59,7 +61,6 @@ class _Cluster(Executor):
 
     def __init__(self, client: Client, address: str, patience: float) -> None:
         self._client, self._address, self._patience = client, address, patience
-        self._executor = client.get_executor(pure=False)
         self._pending: set[Future] = set()
         self._failure: str | None = None
         self._lock, self._closed = threading.Lock(), threading.Event()
@@ -74,19 +75,18 @@ class _Cluster(Executor):
                 future.set_exception(PaletteAuditError(self._failure))
                 return future
             self._pending.add(future)
-        try:
-            self._executor.submit(pickle.loads, task).add_done_callback(partial(self._finish, future))
-        except Exception as error:  # A client that has lost its scheduler raises several kinds.
-            self._fail(self._explained(error))
+        assert self._client.loop
+        self._client.loop.add_callback(self._run, task, future)
         return future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         self._closed.set()
 
-    def _finish(self, future: Future, remote: Future) -> None:
+    async def _run(self, task: bytes, future: Future) -> None:
+        """On the client's event loop. Dask's own executor never ends a task whose result gets lost."""
         try:
-            result, raised = pickle.loads(remote.result())
-        except Exception as error:
+            result, raised = pickle.loads(await self._client.submit(pickle.loads, task, pure=False))
+        except (Exception, asyncio.CancelledError) as error:  # A lost scheduler raises several kinds.
             self._fail(self._explained(error))
             return
         with self._lock:
@@ -125,7 +125,7 @@ class _Cluster(Executor):
                 )
                 return
 
-    def _explained(self, error: Exception) -> str:
+    def _explained(self, error: BaseException) -> str:
         """For an error of the cluster's own, as opposed to one that a task raised."""
         if isinstance(error, KilledWorker):
             return "One task killed several Dask workers in a row. See their logs, and give them more memory."
