@@ -12,33 +12,42 @@ from . import shared
 
 
 def audit_palette(
-    paths: Annotated[list[Path] | None, typer.Argument(metavar="PATH...", help="Files and folders.")] = None,
+    paths: Annotated[
+        list[Path] | None, typer.Argument(metavar="PATH...", help="The files and folders to audit.")
+    ] = None,
     model: Annotated[
-        Path | None, typer.Option(metavar="M.onnx", help="Without it, palettes are only named.")
+        Path | None,
+        typer.Option(metavar="M.onnx", help="The model to audit for. Without one, palettes are only named."),
     ] = None,
     labels: shared.Labels = None,
     subject_pattern: shared.SubjectPattern = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="For report.html, report.json, images.csv.")
+        Path | None,
+        typer.Option(metavar="DIR", help="The folder to write report.html, report.json and images.csv to."),
     ] = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print report.json instead of the summary.")
     ] = False,
     no_pictures: Annotated[
-        bool, typer.Option("--no-pictures", help="Show no patient in report.html.")
+        bool, typer.Option("--no-pictures", help="Leave patients' pictures out of report.html.")
     ] = False,
     anonymous: Annotated[
         bool, typer.Option("--anonymous", help="Leave pictures, paths and subjects out of every report.")
     ] = False,
     policy: Annotated[
-        Path | None, typer.Option(metavar="gate.toml", help="Sets the limits for accuracy, as for the gate.")
+        Path | None,
+        typer.Option(metavar="gate.toml", help="A file of limits for accuracy, the same as the gate takes."),
     ] = None,
     repaired: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A new folder for repaired pictures.")
+        Path | None, typer.Option(metavar="DIR", help="A new folder to write repaired pictures to.")
     ] = None,
     palettes: Annotated[
         str | None,
-        typer.Option(metavar="A,B", help="To re-render in. By default the paper's five and those found."),
+        typer.Option(
+            metavar="A,B",
+            help="The palettes to re-render each image in. By default five common ones, and all that are "
+            "found.",
+        ),
     ] = None,
     site_palette: shared.SitePalette = None,
     site_range: shared.SiteRange = None,
@@ -52,7 +61,7 @@ def audit_palette(
 ) -> int:
     """Check whether a model may go live on a site's thermal images, and what other palettes would do.
 
-    Exit status: 0 all is well, 1 a finding, 2 it could not run.
+    The exit status is 0 if all is well, 1 if there is a finding, and 2 if the audit could not run.
     """
     if demo and (paths or model or labels):
         raise PaletteAuditError(

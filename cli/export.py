@@ -25,60 +25,105 @@ def export_palette(
     source: Annotated[
         Path, typer.Argument(metavar="RUN|THEIRS", help="A run of train-palette, or a model to adopt.")
     ],
-    out: Annotated[Path, _option("DIR|M.onnx", "A folder for a run's models; a file for an adopted one.")],
-    int8: Annotated[bool, typer.Option("--int8", help="Quantise, for speed on a CPU.")] = False,
+    out: Annotated[
+        Path,
+        _option(
+            "DIR|M.onnx", "The folder to write a run's models to, or the file to write an adopted model to."
+        ),
+    ],
+    int8: Annotated[
+        bool, typer.Option("--int8", help="Quantise the network to int8, for speed on a CPU.")
+    ] = False,
     max_drift: Annotated[
-        float, _option("X", "The share of decisions that int8 may change, and the mean shift in probability.")
+        float,
+        _option(
+            "X",
+            "The limit on the share of decisions that int8 changes, and on its mean shift in probability.",
+        ),
     ] = 0.05,
     max_changed: Annotated[
         float, _option("SHARE", "The share of images in any condition that may be answered differently.")
     ] = MAX_CHANGED,
-    palette: Annotated[str | None, _option("NAME|FILE", "To adopt: the palette it was trained on.")] = None,
-    classes: Annotated[str | None, _option("A,B", "To adopt: in the order of its outputs.")] = None,
-    reference: Annotated[Path | None, _option("DIR", "To adopt: frames that it was trained on.")] = None,
+    palette: Annotated[
+        str | None, _option("NAME|FILE", "The palette that the model to adopt was trained on.")
+    ] = None,
+    classes: Annotated[
+        str | None, _option("A,B", "The model's classes, in the order of its outputs.")
+    ] = None,
+    reference: Annotated[
+        Path | None, _option("DIR", "A folder of frames that the model was trained on.")
+    ] = None,
     expect: Annotated[
         Path | None,
         _option(
-            "CSV", "Your own path and probability for ten or more reference files. It finds the next four."
+            "CSV",
+            "A table of path and your own probability for ten or more reference files. From it, "
+            "--resize, --fit, --channels and --normalize are found.",
         ),
     ] = None,
     resize: Annotated[
         str | None,
         _option(
-            "FILTER", "Its library and filter: pillow-bilinear, pillow-nearest, opencv-bilinear and others."
+            "FILTER",
+            "The library and filter that resize the model's input, such as pillow-bilinear or opencv- area.",
         ),
     ] = None,
     fit: Annotated[
         str | None,
-        _option("HOW", "stretch, crop:SIDE, trim, letterbox:GREY or pad:GREY. Unless found, stretch."),
+        _option(
+            "HOW",
+            "How a picture is fitted to the input: stretch, crop:SIDE, trim, letterbox:GREY or "
+            "pad:GREY. It is stretch unless --expect finds another.",
+        ),
     ] = None,
-    channels: Annotated[Literal["rgb", "bgr"] | None, typer.Option(help="The order that it takes.")] = None,
+    channels: Annotated[
+        Literal["rgb", "bgr"] | None, typer.Option(help="The order of the model's input channels.")
+    ] = None,
     normalize: Annotated[
-        str | None, _option("HOW", "imagenet, 0:1, -1:1, 0:255, caffe, or MEAN/STD for values of 0 to 1.")
+        str | None,
+        _option(
+            "HOW",
+            "The input's normalisation: imagenet, 0:1, -1:1, 0:255, caffe, or MEAN/STD for values of 0 to 1.",
+        ),
     ] = None,
-    size: Annotated[str | None, _option("ROWSxCOLUMNS", "Where its graph does not fix it.")] = None,
+    size: Annotated[
+        str | None, _option("ROWSxCOLUMNS", "The size of the model's input, if its graph does not fix one.")
+    ] = None,
     layout: Annotated[
-        Literal["nchw", "nhwc"] | None, typer.Option(help="Where its graph does not show it.")
+        Literal["nchw", "nhwc"] | None,
+        typer.Option(help="The order of the input's axes, if the graph does not show it."),
     ] = None,
     output: Annotated[
-        Literal["logits", "probabilities"] | None, typer.Option(help="Where its graph does not show it.")
+        Literal["logits", "probabilities"] | None,
+        typer.Option(help="What the model's output holds, if its graph does not show it."),
     ] = None,
-    output_name: Annotated[str | None, _option("NAME", "Which of several outputs gives the class.")] = None,
+    output_name: Annotated[
+        str | None, _option("NAME", "The output that gives the class, if the graph has several.")
+    ] = None,
     output_class: Annotated[
         str | None, _option("CLASS", "The class that a single output is high for.")
     ] = None,
-    arch: Annotated[str | None, _option("NAME", "A state dict's torchvision or timm network.")] = None,
+    arch: Annotated[
+        str | None, _option("NAME", "The torchvision or timm network that a state dict is for.")
+    ] = None,
     transform_input: Annotated[
-        bool | None, typer.Option(help="torchvision's Inception setting, which a state dict lacks.")
+        bool | None,
+        typer.Option(
+            help="Whether torchvision's Inception had transform_input on, which a state dict does not say."
+        ),
     ] = None,
     positive: shared.Positive = None,
-    threshold: Annotated[float, _option("P", "From this probability on, the class is positive.")] = 0.5,
+    threshold: Annotated[float, _option("P", "The lowest probability that gives the positive class.")] = 0.5,
     fixed_range: shared.FixedRange = None,
     background: shared.Background = "auto",
     labels: shared.Labels = None,
     subject_pattern: shared.SubjectPattern = None,
     reference_is_complete: Annotated[
-        bool, typer.Option("--reference-is-complete", help="The reference is all that it was trained on.")
+        bool,
+        typer.Option(
+            "--reference-is-complete",
+            help="Declare that --reference holds every training frame, so that the gate can rule out leaks.",
+        ),
     ] = False,
     site_palette: shared.SitePalette = None,
     site_range: shared.SiteRange = None,
@@ -129,7 +174,7 @@ def export_palette(
     elif not (palette and classes and reference):
         missing = ", ".join(f"--{n}" for n in ("palette", "classes", "reference") if not context.params[n])
         raise PaletteAuditError(
-            f"Adopting {source} needs {missing}. Give those, or else the folder of a run."
+            f"Adopting {source} needs {missing}. Give those options, or give the folder of a run instead."
         )
     else:
         from ..export.adopt.description import Description, parse_size

@@ -17,17 +17,27 @@ def gate_palette(
     labels: shared.Labels = None,
     subject_pattern: shared.SubjectPattern = None,
     trained_on: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="Its subject column must share no one with DATA.")
+        Path | None,
+        typer.Option(
+            metavar="CSV",
+            help="A table whose subject column lists the training subjects. None of them may be in DATA.",
+        ),
     ] = None,
-    policy: Annotated[Path | None, typer.Option(metavar="gate.toml", help="Sets the limits.")] = None,
+    policy: Annotated[
+        Path | None, typer.Option(metavar="gate.toml", help="A file that sets the limits of the checks.")
+    ] = None,
     baseline: Annotated[
         Path | None, typer.Option(metavar="OLD.onnx", help="The model that this one must not fall below.")
     ] = None,
     max_auroc_drop: Annotated[
-        float | None, typer.Option(metavar="X", help="Limit the bare model's loss in other palettes.")
+        float | None,
+        typer.Option(
+            metavar="X", help="The most AUROC that the model may lose in another palette, without the guard."
+        ),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="For gate.json, gate.md, junit.xml.")
+        Path | None,
+        typer.Option(metavar="DIR", help="The folder to write gate.json, gate.md and junit.xml to."),
     ] = None,
     site_palette: shared.SitePalette = None,
     site_range: shared.SiteRange = None,
@@ -38,7 +48,7 @@ def gate_palette(
 ) -> int:
     """Test a model as it ships, behind the guard, and stop a release that a site's palette would break.
 
-    Exit status: 0 it passed, 1 a check failed or could not be computed, 2 the gate could not run.
+    The exit status is 0 on a pass, 1 if a check failed or could not be computed, and 2 if it could not run.
     """
     from ..audit.destination import check_out_folder
     from ..audit.gate.formats import FILES, remove_reports, write_reports

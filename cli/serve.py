@@ -14,12 +14,23 @@ from . import shared
 
 def serve_palette(
     models: Annotated[
-        list[Path], typer.Argument(metavar="M.onnx...", help="The first gets what suits no other.")
+        list[Path],
+        typer.Argument(
+            metavar="M.onnx...", help="The models to serve. The first gets each image that suits no other."
+        ),
     ],
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="To listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes a free one.")] = 8000,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[
+        int,
+        typer.Option(
+            metavar="N", min=0, max=65535, help="The port to listen on. With 0, a free one is taken."
+        ),
+    ] = 8000,
     on_mismatch: Annotated[
-        Literal["repair", "reject"], typer.Option(help="reject answers 422, with no prediction.")
+        Literal["repair", "reject"],
+        typer.Option(
+            help="Whether a mismatched image is repaired, or rejected with status 422 and no prediction."
+        ),
     ] = "repair",
     site_palette: shared.SitePalette = None,
     site_range: shared.SiteRange = None,
@@ -28,20 +39,33 @@ def serve_palette(
     device: shared.Device = "auto",
     workers: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, help="Requests worked on at once. By default one a core."),
+        typer.Option(
+            metavar="N",
+            min=1,
+            help="How many requests are worked on at once. By default it is one for each core.",
+        ),
     ] = None,
     queue: Annotated[
-        int, typer.Option(metavar="N", min=0, help="Requests that may wait. The rest get 503.")
+        int, typer.Option(metavar="N", min=0, help="How many requests may wait. The rest get status 503.")
     ] = 64,
-    max_upload: Annotated[int, typer.Option(metavar="MB", min=1, help="A larger body gets 413.")] = 32,
+    max_upload: Annotated[
+        int, typer.Option(metavar="MB", min=1, help="The largest request body. A larger one gets status 413.")
+    ] = 32,
     timeout: Annotated[
         int,
         typer.Option(
-            metavar="SECONDS", min=1, help="For the headers, again for the body, and again for the work."
+            metavar="SECONDS",
+            min=1,
+            help="The time that a request may take for each of its headers, its body and its work.",
         ),
     ] = 60,
     max_wait: Annotated[
-        int, typer.Option(metavar="SECONDS", min=1, help="A request that waits longer for a worker gets 503.")
+        int,
+        typer.Option(
+            metavar="SECONDS",
+            min=1,
+            help="The longest wait for a worker. After it, a request gets status 503.",
+        ),
     ] = 3,
     allow_anonymous: Annotated[
         bool, typer.Option("--allow-anonymous", help="Listen beyond loopback without a token.")

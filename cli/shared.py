@@ -27,7 +27,7 @@ SitePalette = Annotated[
     ),
 ]
 SiteRange = Annotated[
-    str | None, typer.Option(metavar="LO:HI", help="The °C that its pictures are drawn over.")
+    str | None, typer.Option(metavar="LO:HI", help="The span in °C that the site's pictures are drawn over.")
 ]
 Units = Annotated[
     str | None,
@@ -41,10 +41,14 @@ Shape = Annotated[
     typer.Option(metavar="ROWSxCOLUMNS", help="The size of a frame, for logs that hold one frame a line."),
 ]
 Labels = Annotated[
-    Path | None, typer.Option(metavar="CSV", help="Columns path, label, subject, and optionally mask.")
+    Path | None,
+    typer.Option(
+        metavar="CSV", help="A table with the columns path, label and subject, and optionally mask."
+    ),
 ]
 SubjectPattern = Annotated[
-    str | None, typer.Option(metavar="REGEX", help="Finds the subject in a file's path: its first group.")
+    str | None,
+    typer.Option(metavar="REGEX", help="A pattern whose first group finds the subject in a file's path."),
 ]
 Positive = Annotated[
     str | None, typer.Option(metavar="CLASS", help="The class that a high probability means.")
@@ -54,14 +58,23 @@ FixedRange = Annotated[
     typer.Option(
         "--range",
         metavar="LO:HI|own",
-        help="Scale over these °C, or each image's own. By default, own, unless pictures share a span.",
+        help="The span in °C to scale images over. By default each has its own, unless pictures share one.",
     ),
 ]
 Background = Annotated[
-    str, typer.Option(metavar="VALUE", help="The value that masks it: auto, none, or a number.")
+    str,
+    typer.Option(metavar="VALUE", help="The value that marks a masked background: auto, none, or a number."),
 ]
-Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes CUDA where it works.")]
-Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
+Device = Annotated[
+    Literal["auto", "cpu", "cuda"],
+    typer.Option(
+        help="Where networks run. With auto it is CUDA if that passes a test, and otherwise the CPU."
+    ),
+]
+Cluster = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="The address of a Dask scheduler, whose workers then do the work."),
+]
 
 
 def run(command: Callable[..., int]) -> NoReturn:
@@ -83,7 +96,10 @@ def run(command: Callable[..., int]) -> NoReturn:
         cause = str(error)
     except ModuleNotFoundError as error:
         extra = "cluster" if error.name in ("dask", "distributed") else "train"
-        cause = f"This needs {error.name}, which is not installed. Install palette-audit[{extra}]."
+        cause = (
+            f"This needs {error.name}, which is not installed. "
+            f"Install the {extra} extra: pip install '.[{extra}]' in a clone."
+        )
     except OSError as error:
         cause = (
             f"{error.filename or 'A file'}: {brief(error)}. Check the path, its rights and the free space."
@@ -113,7 +129,9 @@ def parse_background(text: str) -> float | Literal["auto"] | None:
     try:
         return float(text)
     except ValueError:
-        raise PaletteAuditError(f"{text!r} is no background. Give auto, none, nan or a number.") from None
+        raise PaletteAuditError(
+            f"{text!r} is not a background value. Give auto, none, nan or a number."
+        ) from None
 
 
 def cluster_executor(address: str | None) -> AbstractContextManager[Executor | None]:

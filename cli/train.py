@@ -17,59 +17,103 @@ if TYPE_CHECKING:
 def train_palette(
     data: Annotated[Path, typer.Argument(metavar="DATA", help="The folder of thermograms.")],
     out: Annotated[
-        Path, typer.Option(metavar="RUN", help="A new folder, or a killed run's, to go on with it.")
+        Path,
+        typer.Option(
+            metavar="RUN", help="A new folder for the run, or the folder of an unfinished run to continue."
+        ),
     ],
     labels: shared.Labels = None,
     subject_pattern: shared.SubjectPattern = None,
     positive: shared.Positive = None,
-    arch: Annotated[str, typer.Option(metavar="A,B", help="Also tinyvit, or any timm name.")] = (
-        ",".join(defaults.ARCHS)
-    ),
+    arch: Annotated[
+        str,
+        typer.Option(metavar="A,B", help="The networks to train: the defaults, tinyvit, or any timm name."),
+    ] = (",".join(defaults.ARCHS)),
     palettes: Annotated[
-        str, typer.Option(metavar="A,B", help="Names or files; mixed is the five in one model.")
+        str,
+        typer.Option(
+            metavar="A,B",
+            help="The palettes to train on, as names or files. With mixed, one model learns all five.",
+        ),
     ] = ",".join(defaults.PALETTES),
     frozen: Annotated[
-        bool, typer.Option("--frozen", help="Fit only the head: minutes without a GPU.")
+        bool, typer.Option("--frozen", help="Fit only the last layer, which takes minutes without a GPU.")
     ] = False,
     folds: Annotated[
-        int, typer.Option(min=2, metavar="N", help="Of the cross-validation by subject.")
+        int, typer.Option(min=2, metavar="N", help="The number of folds in the cross-validation by subject.")
     ] = defaults.FOLDS,
     holdout: Annotated[
         float,
-        typer.Option(min=0, max=0.9, metavar="FRACTION", help="Of subjects, listed in RUN/holdout.csv."),
+        typer.Option(
+            min=0,
+            max=0.9,
+            metavar="FRACTION",
+            help="The share of subjects to set aside. Their files are listed in RUN/holdout.csv.",
+        ),
     ] = 0.0,
     split_by: Annotated[
         str | None,
-        typer.Option(metavar="COLUMN", help="Keep each value of this column, such as a site, on one side."),
+        typer.Option(
+            metavar="COLUMN",
+            help="A column of the labels, such as a site, whose values each stay on one side of every split.",
+        ),
     ] = None,
     no_pictures: Annotated[
-        bool, typer.Option("--no-pictures", help="Show no patient in report.html.")
+        bool, typer.Option("--no-pictures", help="Leave patients' pictures out of report.html.")
     ] = False,
     fixed_range: shared.FixedRange = None,
     background: shared.Background = "auto",
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="For splits and fitting.")] = 0,
-    epochs: Annotated[int, typer.Option(min=1, metavar="N", help="At most.")] = defaults.EPOCHS,
+    seed: Annotated[
+        int,
+        typer.Option(
+            min=0, max=2**32 - 1, metavar="N", help="The random seed for the splits and the fitting."
+        ),
+    ] = 0,
+    epochs: Annotated[
+        int, typer.Option(min=1, metavar="N", help="The most epochs to fine-tune for.")
+    ] = defaults.EPOCHS,
     patience: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Epochs without a better validation AUROC.")
+        int,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="Stop fine-tuning after this many epochs without a better validation AUROC.",
+        ),
     ] = defaults.PATIENCE,
-    batch_size: Annotated[int, typer.Option(min=4, metavar="N", help="At most.")] = defaults.BATCH_SIZE,
+    batch_size: Annotated[
+        int, typer.Option(min=4, metavar="N", help="The most frames in a step of fine-tuning.")
+    ] = defaults.BATCH_SIZE,
     learning_rate: Annotated[
-        float, typer.Option(min=1e-9, max=1, metavar="X", help="Of Adam.")
+        float, typer.Option(min=1e-9, max=1, metavar="X", help="Adam's learning rate in fine-tuning.")
     ] = defaults.LEARNING_RATE,
     augment: Annotated[
-        bool, typer.Option("--augment", help="Also train on JPEG and resampled copies.")
+        bool,
+        typer.Option("--augment", help="Also train on copies of each frame as other cameras would save it."),
     ] = False,
     weights: Annotated[
-        str, typer.Option(metavar="FILE", help="A state dict to start from, or random.")
+        str,
+        typer.Option(
+            metavar="FILE", help="The weights to start from: imagenet, random, or a state dict's file."
+        ),
     ] = defaults.WEIGHTS,
     normalize: Annotated[
         str | None,
-        typer.Option(metavar="HOW", help="What those weights expect: imagenet, -1:1, 0:1 or MEAN/STD."),
+        typer.Option(
+            metavar="HOW", help="The normalisation that --weights expects: imagenet, -1:1, 0:1 or MEAN/STD."
+        ),
     ] = None,
-    channels: Annotated[Literal["rgb", "bgr"], typer.Option(help="Their order, with --normalize.")] = "rgb",
+    channels: Annotated[
+        Literal["rgb", "bgr"],
+        typer.Option(help="The order of channels that --weights expects. It needs --normalize."),
+    ] = "rgb",
     size: Annotated[
         int | None,
-        typer.Option(min=32, max=2048, metavar="PIXELS", help="The input's side, if not the network's."),
+        typer.Option(
+            min=32,
+            max=2048,
+            metavar="PIXELS",
+            help="The side of the square input. By default it is the network's own.",
+        ),
     ] = None,
     site_palette: shared.SitePalette = None,
     site_range: shared.SiteRange = None,
