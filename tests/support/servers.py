@@ -19,8 +19,8 @@ from commands import path_of
 from prometheus_client.parser import text_string_to_metric_families
 
 from palette_audit import guard
-from palette_audit.models.metadata import Metadata
 from palette_audit.models.model import DEMO_MODEL, Model
+from palette_audit.models.seal import sealed
 from palette_audit.serve.app import create_app
 from palette_audit.serve.http.access import TOKEN_VARIABLE, listen
 from palette_audit.serve.http.limits import Limits
@@ -40,6 +40,8 @@ PATIENCE = 60
 class Server:
     client: httpx.Client
     process: subprocess.Popen | None = None
+    said: str = ""
+    """What the command printed until it was ready."""
 
     @property
     def url(self):
@@ -114,7 +116,7 @@ def serving_command(*arguments, **environment):
                     break
             assert said[-1].startswith("Ready at http://127.0.0.1:"), said
             with _client(said[-1].split()[-1]) as client:
-                yield Server(client, process)
+                yield Server(client, process, "".join(said))
         finally:
             process.terminate()
 
@@ -178,11 +180,9 @@ def picture(palette="ironbow", number=1, **drawing):
 
 
 def variant(path, palette="ironbow", **changes):
-    """The demo model's weights under other metadata."""
-    model = onnx.load(DEMO_MODEL)
-    metadata = Metadata.from_properties({each.key: each.value for each in model.metadata_props}, "demo")
+    """The demo model's weights under other metadata, without the calibration that would find them out."""
+    metadata = Model.load(DEMO_MODEL).metadata
     recipe = metadata.recipe.model_copy(update={"palette": get_palette(palette)})
-    changed = metadata.model_copy(update={"recipe": recipe, "accepted_palettes": (palette,)} | changes)
-    onnx.helper.set_model_props(model, changed.properties())
-    onnx.save(model, path)
+    changes = {"recipe": recipe, "accepted_palettes": (palette,), "calibration": None} | changes
+    path.write_bytes(sealed(onnx.load(DEMO_MODEL), metadata.model_copy(update=changes).properties()))
     return path
