@@ -19,8 +19,8 @@ _ROOM = 1.1
 """A ratio. The limit is measured with a quarter of the subjects left out, and new ones vary a little more."""
 _UPRIGHT = 0.999
 """The share of sound frames that the limit along each fault's direction lets through."""
-_LEAST_CONTRAST = 0.25
-"""Of the way to a fault's mean. A limit nearer than that would rest on the noise of its direction."""
+_CLEAN_SPREADS = 3.5
+"""In standard deviations: how far that limit is from clean frames at least. Each fault adds its alarms."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +50,9 @@ class Familiarity:
                 "nkf,fk->nk", (faulty[unseen] - test.mean) / test.spread, test.contrasts
             )
         distance = max(np.quantile(scores[clean, 0], _CLEAN), np.quantile(scores[:, 0], _DEGRADED))
-        # Halfway to the fault, unless sound frames reach further: then these scenes cannot show that fault.
-        along = np.maximum(np.quantile(scores[:, 1:], _UPRIGHT, axis=0), np.median(reached, axis=0) / 2).clip(
-            min=_LEAST_CONTRAST
-        )
         whole = cls._unlimited(sound, faulty)
-        return replace(whole, contrasts=whole.contrasts / along, limit=_ROOM * float(distance))
+        gains = _gains(scores[:, 1:], scores[clean, 1:], np.median(reached, axis=0))
+        return replace(whole, contrasts=whole.contrasts * gains, limit=_ROOM * float(distance))
 
     @classmethod
     def _unlimited(cls, sound: Matrix, faulty: Matrix) -> Self:
@@ -75,3 +72,15 @@ class Familiarity:
         scores = (features - self.mean) / self.spread
         squared = (scores**2).sum(axis=1) - ((scores @ self.discounts) ** 2).sum(axis=1)
         return np.column_stack([np.sqrt(squared.clip(min=0)) / self.limit, scores @ self.contrasts])
+
+
+def _gains(sound: Matrix, clean: Matrix, faulty: Matrix) -> Matrix:
+    """For each fault, one over its limit: halfway to the typical `faulty` frame, or past the sound ones.
+
+    Scenes that look alike either way up cannot show that they were turned. Such a fault gets no limit at
+    all, since it could only raise false alarms.
+    """
+    furthest = np.maximum(
+        np.quantile(sound, _UPRIGHT, axis=0), clean.mean(axis=0) + _CLEAN_SPREADS * clean.std(axis=0)
+    )
+    return (faulty > furthest) / np.maximum(furthest, faulty / 2).clip(min=1e-6)
