@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
+from commands import shell
 from packaging.requirements import Requirement
 
 from palette_audit.models.model import DEMO_MODEL
@@ -126,6 +128,15 @@ def test_the_wheel_holds_every_tracked_file_of_the_package(wheel, tracked):
     with zipfile.ZipFile(wheel) as archive:
         packed = {name.partition("/")[2] for name in archive.namelist() if name.startswith("palette_audit/")}
     assert packed == {name for name in tracked if name.split("/")[0] in {*FOLDERS, "__init__.py", "py.typed"}}
+
+
+@pytest.mark.parametrize("example", ["github-actions.yml", "gitlab-ci.yml"])
+def test_the_ci_examples_install_the_wheel(wheel, tmp_path, example):
+    (line,) = re.findall(r"pip install .*", (ROOT / "docs/examples" / example).read_text())
+    (tmp_path / "vendor").mkdir()
+    shutil.copy(wheel, tmp_path / "vendor")
+    done = shell(f"{line} --no-index --no-deps --no-compile --target installed", tmp_path)
+    assert (tmp_path / "installed/bin/gate-palette").exists(), done.stderr
 
 
 def installed_for(requirement, seen):

@@ -1,4 +1,6 @@
-# Save as .github/workflows/palette-gate.yml. requirements.txt pins palette-audit.
+# Save as .github/workflows/palette-gate.yml.
+# palette-audit is on no package index. Build its wheel once, and commit it:
+#   pip wheel --no-deps --wheel-dir vendor PATH/TO/ITS/CLONE
 name: Palette gate
 
 on:
@@ -20,7 +22,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      - run: pip install -r requirements.txt
+      - run: pip install vendor/palette_audit-*.whl
       - name: Gate the model
         run: >-
           gate-palette models/candidate.onnx "$HELD_OUT"

@@ -1,4 +1,6 @@
-# Add to .gitlab-ci.yml. requirements.txt pins palette-audit.
+# Add to .gitlab-ci.yml.
+# palette-audit is on no package index. Build its wheel once, and commit it:
+#   pip wheel --no-deps --wheel-dir vendor PATH/TO/ITS/CLONE
 palette-gate:
   stage: test
   image: python:3.12-slim
@@ -7,7 +9,7 @@ palette-gate:
   variables:
     HELD_OUT: /data/thermal/held-out
   script:
-    - pip install -r requirements.txt
+    - pip install vendor/palette_audit-*.whl
     - >-
       gate-palette models/candidate.onnx "$HELD_OUT"
       --labels "$HELD_OUT/labels.csv" --trained-on "$HELD_OUT/trained_on.csv"
