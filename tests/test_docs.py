@@ -1,4 +1,4 @@
-"""The manual's examples run, and its links lead somewhere. Those of serve.md have a test of their own."""
+"""The manual's examples run, and its links lead somewhere. Pages that start a server have their own tests."""
 
 import re
 import subprocess
@@ -16,6 +16,7 @@ from packaging.utils import canonicalize_name
 ROOT = Path(__file__).parents[1]
 LOCKED_FOR = {"sys_platform": "linux", "platform_machine": "x86_64"}
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
+RUN_ELSEWHERE = ("README.md", "serve.md", "tutorial.md", "own-model.md")
 
 
 def text_of(name):
@@ -32,7 +33,7 @@ def clone(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("name", [n for n in PAGES if blocks(n, "sh") and n not in ("README.md", "serve.md")])
+@pytest.mark.parametrize("name", [n for n in PAGES if blocks(n, "sh") and n not in RUN_ELSEWHERE])
 def test_the_commands_run(name, clone):
     done = shell("".join(blocks(name, "sh")), clone)
     assert done.returncode == 0, done.stdout + done.stderr
