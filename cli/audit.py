@@ -106,7 +106,7 @@ def audit_palette(
     else:
         from .summary import show
 
-        show(report, out)
+        show(report, out, brief=demo)
     # The demo's findings are what it is there to show.
     return shared.ALL_WELL if report.passed or demo else shared.FINDING
 

@@ -9,7 +9,7 @@ from rich.table import Table
 from ..audit.groups import GROUP_COLUMNS, GroupFigures
 from ..audit.guard.result import Result
 from ..audit.output import figure, percent, share
-from ..audit.site.schema import Report
+from ..audit.site.schema import Finding, Report
 from ..audit.statistics.estimates import Interval
 from ..support.text import counted, printable
 from .screen import console, table
@@ -18,7 +18,8 @@ _LISTED = 3
 """Up to this many images are shown one by one."""
 
 
-def show(report: Report, out: Path | None) -> None:
+def show(report: Report, out: Path | None, brief: bool = False) -> None:
+    """With `brief`, the table of accuracy and the palettes that the site lacks are left to the report."""
     screen = console()
 
     def line(text: str, style: str = "", indent: int = 0) -> None:
@@ -39,21 +40,21 @@ def show(report: Report, out: Path | None) -> None:
             line(_one_image(result), indent=2)
     else:
         for finding in report.findings:
-            line(f"{counted(finding.images, 'image')} {finding.what}. {finding.remedy}", indent=2)
+            line(_finding(finding), indent=2)
         for result in [result for result in report.images if result.verdict == "unreadable"][:_LISTED]:
             line(f"{result.path}: {result.warning}", indent=4)
         for sentence in _at_this_site(report):
             line(sentence)
     for item in [item for item in report.skipped if item.unread][:_LISTED]:
         line(f"{item.path}: not read, because it is in {item.reason}.", indent=4)
-    if report.accuracy and len(report.images) > _LISTED:
+    if report.accuracy and len(report.images) > _LISTED and not brief:
         screen.print(table(*report.accuracy.overview()))
     for column, members in report.groups.items():
         screen.print(group_table(column, members))
     if own := next(iter(report.palettes.values()), None):
         subjects = f" of {counted(own.subjects, 'subject')}" if own.subjects else ""
-        screen.print(f"\nThe same {counted(own.images, 'image')}{subjects} in each palette, unrepaired:")
-        screen.print(_palette_table(report))
+        screen.print(f"The same {counted(own.images, 'image')}{subjects} in each palette, unrepaired:")
+        screen.print(_palette_table(report, brief))
     for note in (*report.notes, *(f"Not checked: {gap}" for gap in report.not_checked)):
         line(note, "dim")
     skipped = f"{counted(len(report.skipped), 'other file')} skipped. " if report.skipped else ""
@@ -65,6 +66,12 @@ def group_table(column: str, members: dict[str, GroupFigures]) -> Table:
     return table(
         [printable(column), *GROUP_COLUMNS], ([name, *group.cells()] for name, group in members.items())
     )
+
+
+def _finding(finding: Finding) -> str:
+    """Of files that were not read, the count is a lower bound, and `what` goes on from it."""
+    verb = "" if finding.reason == "unread" else " is" if finding.images == 1 else " are"
+    return f"{counted(finding.images, 'image')}{verb} {finding.what}. {finding.remedy}"
 
 
 def _one_image(result: Result) -> str:
@@ -98,7 +105,7 @@ def _at_this_site(report: Report) -> Iterator[str]:
             yield f"Feeding the model their pictures would change {changed} of the decisions on those."
 
 
-def _palette_table(report: Report) -> Table:
+def _palette_table(report: Report, brief: bool) -> Table:
     own = next(iter(report.palettes.values()))
     rows = [
         [
@@ -110,10 +117,13 @@ def _palette_table(report: Report) -> Table:
             _interval(row.auroc_drop_ci),
         ]
         for name, row in report.palettes.items()
+        if not brief or name in report.site.palettes_found
     ]
     header = ["Palette", "Decisions changed", "Attention IoU", "AUROC", "Drop", "95% interval"]
     columns = 3 if own.auroc is None else 5 if own.auroc_ci is None else 6
-    return table(header[:columns], [row[:columns] for row in rows])
+    made = table(header[:columns], [row[:columns] for row in rows])
+    made.show_edge = not brief
+    return made
 
 
 def _interval(interval: Interval | None) -> str:

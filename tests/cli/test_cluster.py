@@ -3,10 +3,12 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 from clusters import cluster
 from commands import command
 from servers import picture
+from site_habits import toned
 from studies import TINY, small_set, study, train_palette
 
 from palette_audit import audit_site
@@ -61,6 +63,23 @@ def test_an_audit_on_two_workers_equals_the_local_one(address, site, tmp_path):
     assert undated(spread.stdout) == undated(local.stdout)
     assert json.loads(spread.stdout)["site"]["verdicts"]["ok"] >= 55
     assert (tmp_path / "there/jet.png").read_bytes() == (tmp_path / "here/jet.png").read_bytes()
+
+
+def test_learning_and_judging_on_two_workers_equal_the_local_ones(address):
+    local, spread = (
+        command("audit-palette", "--demo", "--json", *more) for more in ((), ("--cluster", address))
+    )
+    assert undated(spread.stdout) == (report := undated(local.stdout)), spread.stderr
+    assert report["learned"] and report["subjects"]
+    assert {"scene", "uncertain"} <= {finding["reason"] for finding in report["findings"]}
+
+
+def test_a_sites_shift_on_two_workers_equals_the_local_one(address, tmp_path, unseen):
+    for number, phantom in enumerate(unseen):
+        (tmp_path / f"{number}.png").write_bytes(toned(phantom.celsius, np.square))
+    with cluster_executor(address) as executor:
+        local, spread = (audit_site(tmp_path, DEMO_MODEL, palettes=[], executor=e) for e in (None, executor))
+    assert spread.report.shifts == local.report.shifts != []
 
 
 def test_a_worker_killed_midway_changes_nothing(site, tmp_path_factory):

@@ -46,7 +46,7 @@ def save(folder, frames, **kinds):
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     """Matrices, and pictures in Ironbow, in Rainbow with overlays, and in Black Hot: 16 of each."""
-    return write_demo_site(tmp_path_factory.mktemp("site")).parent
+    return write_demo_site(tmp_path_factory.mktemp("site"), strays=False).parent
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +93,8 @@ def test_the_demo_shows_a_mismatch_and_says_that_it_is_synthetic(tmp_path):
     done = audit("--demo", cwd=tmp_path)
     assert done.returncode == 0
     for words in ("Not ready", "black_hot", "Decisions changed", "Attention IoU", "AUROC", "synthetic"):
+        assert words in done.stdout
+    for words in ("learned_1 was learned", "not the kind of scene", "could have changed the decision"):
         assert words in done.stdout
     assert "\x1b" not in done.stdout
     assert len(done.stdout.splitlines()) <= 24
