@@ -134,7 +134,7 @@ def learn_palette(
     if palette := commonest_palette(repairer, list(sources)):
         return palette
     raise PaletteAuditError(
-        f"These pictures bear out no palette. Give {FEWEST_PICTURES} or more different thermograms of one "
+        f"No palette fits all these pictures. Give {FEWEST_PICTURES} or more different thermograms of one "
         "camera, in colour."
     )
 

@@ -65,7 +65,7 @@ def export_palette(
         str | None,
         _option(
             "FILTER",
-            "The library and filter that resize the model's input, such as pillow-bilinear or opencv- area.",
+            "The library and filter that resize the model's input, such as pillow-bilinear or opencv-area.",
         ),
     ] = None,
     fit: Annotated[

@@ -43,5 +43,5 @@ def parse_input(channels: Channels, normalize: str) -> Convention:
         return Convention.model_validate(fields)
     except ValueError:
         raise PaletteAuditError(
-            f"{normalize!r} is no normalisation. Give {', '.join(_NAMED)}, or MEAN/STD as in 0.5/0.25."
+            f"{normalize!r} is not a normalisation. Give {', '.join(_NAMED)}, or MEAN/STD as in 0.5/0.25."
         ) from None

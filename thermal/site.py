@@ -111,7 +111,7 @@ def load_palette(name_or_file: str | Path) -> Palette:
         [255, 255, 255]
     """
     if not isinstance(name_or_file, str | os.PathLike):
-        raise PaletteAuditError(f"{name_or_file!r:.60} is no palette. Give a name or a file.")
+        raise PaletteAuditError(f"{name_or_file!r:.60} is not a palette. Give a name or a file.")
     path = Path(name_or_file)
     if not path.is_file():
         if path.suffix or len(path.parts) > 1:

@@ -89,7 +89,7 @@ def _expected(row: Row, path: Path, file: Path) -> Expected:
         written, probability = Decimal(), math.nan
     if not 0 <= probability <= 1:
         raise PaletteAuditError(
-            f"{file}, line {row.line}: {texts[0]!r} is no probability. Give a number from 0 to 1."
+            f"{file}, line {row.line}: {texts[0]!r} is not a probability. Give a number from 0 to 1."
         )
     half_a_digit = 10.0 ** min(int(written.as_tuple().exponent), 0) / 2
     room = min(max(half_a_digit, _FINEST), _COARSEST)

@@ -70,7 +70,7 @@ def calibrate(
     if len(odd := list(filter(None, objections))) > (1 - _FEWEST_FITTING) * len(examples):
         raise PaletteAuditError(
             f"{len(odd)} of the {len(examples)} frames in {folder} are unlike the model's training data. "
-            f"Of the first, {odd[0].clause}. Give --reference the frames that it was trained on."
+            f"In the first of them, {odd[0].clause}. Give its training frames as --reference."
         )
     # The reference may hold frames that it was not trained on, and those are no leak.
     known = metadata.training_frames

@@ -90,5 +90,7 @@ def get_filter(name: str) -> Filter:
     key = name.strip().lower().replace("_", "-")
     if key not in FILTERS:
         alike = [known for known, each in FILTERS.items() if key in (each.method, each.library)]
-        raise PaletteAuditError(f"{name!r} is no resize filter. Give one of {', '.join(alike or FILTERS)}.")
+        raise PaletteAuditError(
+            f"{name!r} is not a resize filter. Give one of {', '.join(alike or FILTERS)}."
+        )
     return FILTERS[key]

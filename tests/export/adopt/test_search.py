@@ -159,8 +159,8 @@ def test_values_that_prove_nothing_are_refused(owner):
     for file, words in (
         (lambda: owner.expected(listed=9), "at least 10"),
         (lambda: owner.expected(lambda p: round(p)), "all their digits"),
-        (lambda: owner.expected("{:.1%}".format), "no probability"),
-        (lambda: owner.expected(lambda p: "nan"), "no probability"),
+        (lambda: owner.expected("{:.1%}".format), "not a probability"),
+        (lambda: owner.expected(lambda p: "nan"), "not a probability"),
     ):
         assert_refused(owner.adopt("--expect", file()), words)
     text = (file := owner.expected()).read_text()

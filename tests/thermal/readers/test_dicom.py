@@ -76,7 +76,7 @@ def test_values_with_no_unit_follow_the_rules_of_other_files():
     ("data", "cause"),
     [
         (saved(dataset_of(HUNDREDTHS)), "states no unit"),
-        (mapped(HUNDREDTHS, mapping("%", intercept=0)), "no temperature that we know"),
+        (mapped(HUNDREDTHS, mapping("%", intercept=0)), "not one of temperature"),
         (saved(dataset_of(HUNDREDTHS, RescaleSlope=0.01, RescaleIntercept=0, RescaleType="OD")), "--units"),
         (saved(dataset_of(np.uint16(SCENE), Modality="MR")), "modality MR, not a thermogram"),
         (compressed(thermogram(SCENE), uid.MPEG2MPML, [bytes(99)]), "MPEG2.*uncompressed"),

@@ -153,7 +153,7 @@ def _frame(dataset: Dataset, number: int, stored: np.ndarray, units: Unit | None
     if (modality := dataset.get("Modality")) in _OTHER_MODALITIES:
         raise UnreadableError(f"it is a DICOM image of modality {modality}, not a thermogram. Leave it out.")
     if units is None and (mappings or kind.upper() not in _NO_UNIT_STATED):
-        raise UnreadableError("it states a unit that is no temperature that we know. Give it with --units.")
+        raise UnreadableError("its unit is not one of temperature that we know. Give it with --units.")
     values = _mapped(stored, [(mappings[0], CELSIUS)]) if mappings else apply_modality_lut(stored, rescale)
     if not np.array_equal(values, stored):
         return pictures.from_numbers(values.astype(float), units, valid)
