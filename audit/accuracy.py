@@ -2,16 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from ..models.decision import Decision
 from ..support.text import counted
 from ..thermal.datasets.sets import Entry
 from .guard.result import Record, Result
-from .guard.subjects import Combined, Decide, combine
+from .guard.subjects import Combined, combine
 from .output import figure
 from .statistics.estimates import Interval, Sample
 
@@ -113,21 +115,24 @@ class _Case(NamedTuple):
     answer: Result | Subject
 
 
-def subject_answers(entries: Sequence[Entry], results: Sequence[Result], decide: Decide) -> list[Subject]:
+def subject_answers(entries: Sequence[Entry], results: Sequence[Result], decision: Decision) -> list[Subject]:
     """There is an entry for each result. Images without a subject are left out."""
     by_subject = defaultdict(list)
     for entry, result in zip(entries, results, strict=True):
         if entry.subject is not None:
             by_subject[entry.subject].append(result)
     return [
-        Subject(subject=name, images=len(own), **dict(combine(own, decide)))
+        Subject(subject=name, images=len(own), **dict(combine(own, _as_applied(decision, own[0]))))
         for name, own in by_subject.items()
     ]
 
 
-def accuracies(
-    entries: Sequence[Entry], results: Sequence[Result], classes: Sequence[str], positive: str, decide: Decide
-) -> Accuracies | None:
+def _as_applied(decision: Decision, result: Result) -> Decision:
+    """In a study, each fold's subjects have a threshold of their own."""
+    return replace(decision, threshold=result.threshold or decision.threshold)
+
+
+def accuracies(entries: Sequence[Entry], results: Sequence[Result], decision: Decision) -> Accuracies | None:
     """There is an entry for each result. None where no image has a label."""
     images = [
         _Case(e.subject, e.label, result) for e, result in zip(entries, results, strict=True) if e.label
@@ -137,19 +142,20 @@ def accuracies(
     labels = defaultdict(set)
     for image in images:
         labels[image.subject].add(image.label)
-    answers = subject_answers(entries, results, decide)
+    answers = subject_answers(entries, results, decision)
     subjects = [_Case(a.subject, min(labels[a.subject]), a) for a in answers if len(labels[a.subject]) == 1]
     return Accuracies(
-        by_image=_accuracy(images, classes, positive),
-        by_subject=_accuracy(subjects, classes, positive) if subjects else None,
+        by_image=_accuracy(images, decision),
+        by_subject=_accuracy(subjects, decision) if subjects else None,
         mixed_subjects=sum(len(labels[answer.subject]) > 1 for answer in answers),
     )
 
 
-def _accuracy(cases: Sequence[_Case], classes: Sequence[str], positive: str) -> Accuracy:
+def _accuracy(cases: Sequence[_Case], decision: Decision) -> Accuracy:
+    classes, positives = decision.classes, decision.positives
     sample = Sample(len(cases), [case.subject for case in cases])
-    truth = np.array([case.label == positive for case in cases])
-    called = np.array([case.answer.prediction == positive for case in cases])
+    truth = np.array([case.label in positives for case in cases])
+    called = np.array([case.answer.prediction in positives for case in cases])
     scores = np.array([case.answer.probability for case in cases], dtype=float)
     answered, ranking = ~np.isnan(scores), sample.metrics(truth, scores)
     cleared = answered & ~called

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
 from pydantic import Field
 
-from ..models.metadata import Metadata
+from ..models.decision import Answers, Decision
 from ..models.model import Model
 from .guard.result import Record
 from .policy import Policy
-from .statistics.estimates import Estimate, Interval
+from .statistics.estimates import Estimate, Interval, Sample
 
 Status = Literal["passed", "failed", "error", "not_checked"]
 
@@ -42,20 +43,45 @@ class AccuracyLimit(NamedTuple):
     cause: str
 
 
+def metrics_of(
+    sample: Sample, labels: Sequence[str | None], answers: Answers, decision: Decision
+) -> dict[str, Estimate]:
+    """The positive classes against the others. Over two classes, also the share of each that is found."""
+    metrics = sample.metrics(
+        [label in decision.positives for label in labels], answers.probability, answers.called
+    )
+    for number, name in enumerate(decision.classes if len(decision.classes) > 2 else ()):
+        own = np.array([label == name for label in labels], dtype=bool)
+        metrics[_sensitivity_for(name)] = sample.mean(answers.decided == number, own)
+    return metrics
+
+
 def accuracy_limits(
-    metrics: Mapping[str, Estimate], metadata: Metadata, policy: Policy
+    metrics: Mapping[str, Estimate], decision: Decision, policy: Policy
 ) -> Iterator[AccuracyLimit]:
     """The same for a release and for a site."""
-    at_threshold = f"at the threshold of {metadata.threshold:g}."
+    end = f" at the threshold of {decision.threshold:g}." if decision.stated_threshold else "."
     apart = "The model hardly tells the classes apart. Check the labels and the order of the classes."
-    missed, alarms = f"Too many cases are missed {at_threshold}", f"Too many false alarms {at_threshold}"
-    yield AccuracyLimit("AUROC", metrics["auroc"], metadata.classes, policy.min_auroc, apart)
+    missed, alarms = f"Too many cases are missed{end}", f"Too many false alarms{end}"
+    yield AccuracyLimit("AUROC", metrics["auroc"], decision.classes, policy.min_auroc, apart)
     yield AccuracyLimit(
-        "sensitivity", metrics["sensitivity"], [metadata.positive], policy.min_sensitivity, missed
+        "sensitivity", metrics["sensitivity"], decision.positives, policy.min_sensitivity, missed
     )
     yield AccuracyLimit(
-        "specificity", metrics["specificity"], [metadata.negative], policy.min_specificity, alarms
+        "specificity", metrics["specificity"], decision.negatives, policy.min_specificity, alarms
     )
+    # None of those sees one positive class taken for another, or one negative class for another.
+    for side, least in (
+        (decision.positives, policy.min_sensitivity),
+        (decision.negatives, policy.min_specificity),
+    ):
+        for name in side if len(side) > 1 else ():
+            metric, cause = _sensitivity_for(name), f"Too many images of {name} are taken for another class."
+            yield AccuracyLimit(metric, metrics[metric], [name], least, cause)
+
+
+def _sensitivity_for(name: str) -> str:
+    return f"sensitivity for {name}"
 
 
 def held_to_limit(

@@ -3,16 +3,16 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
+from ..models.decision import Answers
 from ..support.text import counted, folded
 from ..thermal.datasets.labels import class_key
 from ..thermal.datasets.sets import Entry
@@ -69,24 +69,22 @@ class _Ordered(NamedTuple):
     text: str
 
 
-def group_figures(
-    entries: Sequence[Entry], probabilities: ArrayLike, positive: str, threshold: float
-) -> Groups:
-    """There is an entry for each image, and a probability or NaN."""
-    scores, groups = np.asarray(probabilities, dtype=float), {}
+def group_figures(entries: Sequence[Entry], answers: Answers, positives: Collection[str]) -> Groups:
+    """There is an entry and an answer for each image."""
+    groups = {}
     for column, cells in _columns(entries).items():
         if members := _grouped(cells, entries):
             groups[column] = {
-                name: _figures([entries[n] for n in numbers], scores[numbers], positive, threshold)
+                name: _figures([entries[n] for n in numbers], answers[numbers], positives)
                 for name, numbers in members.items()
             }
     return groups
 
 
-def confounders(entries: Sequence[Entry], positive: str) -> Iterator[str]:
+def confounders(entries: Sequence[Entry], positives: Collection[str]) -> Iterator[str]:
     """A warning for each column that predicts the label, beyond chance among the subjects."""
     entries = [entry for entry in entries if entry.label]
-    truth, subjects = [entry.label == positive for entry in entries], [entry.subject for entry in entries]
+    truth, subjects = [entry.label in positives for entry in entries], [entry.subject for entry in entries]
     for column, cells in _columns(entries).items():
         ranges = {n: name for name, numbers in _grouped(cells, entries).items() for n in numbers}
         by_value, by_range = list(map(class_key, cells)), [ranges.get(n) for n in range(len(cells))]
@@ -199,16 +197,17 @@ def _auroc_alone(cells: Sequence[str], truth: Sequence[bool], subjects: Sequence
     return auroc if auroc >= _TELLING_AUROC else None
 
 
-def _figures(entries: Sequence[Entry], scores: NDArray, positive: str, threshold: float) -> GroupFigures:
-    answered, subjects = scores[~np.isnan(scores)], {entry.subject for entry in entries}
+def _figures(entries: Sequence[Entry], answers: Answers, positives: Collection[str]) -> GroupFigures:
+    answered, subjects = answers.called[answers.given], {entry.subject for entry in entries}
     labelled = [number for number, entry in enumerate(entries) if entry.label]
     sample = Sample(len(labelled), [entries[n].subject for n in labelled])
-    metrics = sample.metrics([entries[n].label == positive for n in labelled], scores[labelled], threshold)
+    truth = [entries[n].label in positives for n in labelled]
+    metrics = sample.metrics(truth, answers.probability[labelled], answers.called[labelled])
     return GroupFigures(
         images=len(entries),
         subjects=None if None in subjects else len(subjects),
         answered=len(answered),
-        called_positive=float(np.mean(answered >= threshold)) if len(answered) else None,
+        called_positive=float(answered.mean()) if len(answered) else None,
         auroc=metrics["auroc"].value,
         auroc_ci=metrics["auroc"].interval,
         sensitivity=metrics["sensitivity"].value,

@@ -51,7 +51,7 @@ SubjectPattern = Annotated[
     typer.Option(metavar="REGEX", help="A pattern whose first group finds the subject in a file's path."),
 ]
 Positive = Annotated[
-    str | None, typer.Option(metavar="CLASS", help="The class that a high probability means.")
+    str | None, typer.Option(metavar="A,B", help="The class, or the classes, that a high probability means.")
 ]
 FixedRange = Annotated[
     str | None,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ..support.errors import PaletteAuditError
+from ..support.text import in_words
 from ..train import defaults
 from . import shared
 
@@ -56,6 +57,12 @@ def train_palette(
         typer.Option(
             metavar="COLUMN",
             help="A column of the labels, such as a site, whose values each stay on one side of every split.",
+        ),
+    ] = None,
+    sensitivity: Annotated[
+        float | None,
+        typer.Option(
+            min=0.01, max=0.999, metavar="SHARE", help="Set the threshold to find this share of the cases."
         ),
     ] = None,
     no_pictures: Annotated[
@@ -144,6 +151,7 @@ def train_palette(
         range=parse_span(fixed_range) if fixed_range else None,
         background=shared.parse_background(background),
         positive=positive,
+        sensitivity=sensitivity,
         seed=seed,
         epochs=epochs,
         patience=patience,
@@ -191,11 +199,20 @@ def _show(study: "Study", out: Path) -> None:
             [cell.arch, cell.palette, f"{cell.auroc:.3f} ± {cell.auroc_sd:.3f}", f"{cell.auprc:.3f}", harm]
         )
     screen = console()
-    counts = " and ".join(f"{count} {name}" for name, count in study.subjects.items())
+    counts = in_words(f"{count} {name}" for name, count in study.subjects.items())
     screen.print(f"{study.settings.folds} folds of {counts} subjects, on {study.device}.")
     screen.print(
         table(["Network", "Palette", "AUROC", "AUPRC", "Most harmful palette"], rows, left=(0, 1, 4))
     )
+    if asked := study.settings.sensitivity:
+        screen.print(f"For a sensitivity of {asked:g}, with the figures that this gave out of fold:")
+        rows = [
+            [c.arch, c.palette, f"{c.threshold:.3g}", f"{c.sensitivity:.3f}", f"{c.specificity:.3f}"]
+            for c in study.cells
+        ]
+        screen.print(
+            table(["Network", "Palette", "Threshold", "Sensitivity", "Specificity"], rows, left=(0, 1))
+        )
     screen.print(f"Report: {out / 'report.html'}", soft_wrap=True)
     screen.print(f"Next: export-palette {quote(str(out))} --out models", soft_wrap=True)
 

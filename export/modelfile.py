@@ -59,10 +59,10 @@ def write_model(
     max_changed: float = MAX_CHANGED,
     progress: Progress = quietly,
 ) -> None:
-    """`expected` are the original's probabilities of both classes for `checked_tensors`."""
+    """`expected` are the original's probabilities of every class for `checked_tensors`."""
     model = _loaded(graph := wrap(core), metadata, path)
-    given = [each.probability for each in model.predict(checked_tensors(sample.frames, metadata))]
-    gap = np.abs(given - expected[:, metadata.classes.index(metadata.positive)]).max()
+    given = [each.probabilities for each in model.predict(checked_tensors(sample.frames, metadata))]
+    gap = np.abs(given - expected).max()
     if not gap <= TOLERANCE:
         raise PaletteAuditError(
             f"{path} was not written: its probabilities are {gap:.1g} from the original's. "

@@ -87,7 +87,9 @@ def export_checkpoint(
         masked = checkpoint.metadata.recipe.scaling.masked
         known = known.with_sketches([Scene(levels, masked) for levels in frames])
     metadata = checkpoint.metadata.model_copy(update={"source_digest": digest, "training_frames": known})
-    core = Core(onnx.load_from_string(to_onnx(network.core, size)), network.convention, size)
+    core = Core(
+        onnx.load_from_string(to_onnx(network.core, size)), network.convention, size, len(metadata.classes)
+    )
     with torch.no_grad():
         expected = network(torch.from_numpy(np.stack(checked_tensors(frames, metadata)))).softmax(dim=1)
     write_model(core, metadata, sample, expected.numpy(), path, int8, max_changed, progress)

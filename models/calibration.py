@@ -13,6 +13,7 @@ from ..thermal.conditions import Difference
 from ..thermal.profile.condition import Measured, Resolution
 from ..thermal.profile.habits import Aspect
 from ..thermal.recipe import Range
+from .decision import Floats
 
 _LIKELY = 0.3
 """A probability. A difference that is at least this likely is named as a reason."""
@@ -47,14 +48,14 @@ def _decoded(data: str, dtype: str) -> NDArray[np.float32]:
 
 
 class Standard(_Frozen):
-    """Puts what is known of an image on one scale: its condition, its logit, and the network's features."""
+    """Puts what is known of an image on one scale: its condition, its logits, and the network's features."""
 
     mean: Array
     spread: Array
 
     @staticmethod
-    def joined(measured: Measured, logit: float, features: NDArray[np.float32]) -> NDArray[np.float32]:
-        return np.concatenate([measured.vector, [logit], features], dtype=np.float32)
+    def joined(measured: Measured, logits: Floats, features: NDArray[np.float32]) -> NDArray[np.float32]:
+        return np.concatenate([measured.vector, logits, features], dtype=np.float32)
 
     def rows(self, joined: NDArray[np.float32]) -> NDArray[np.float32]:
         """Standard scores, with a 1 after the last for the models' constants."""
@@ -70,7 +71,7 @@ class Effect(_Frozen):
     changed: float
     """The share of decisions that it changes, were there no margin and no correction."""
     margin: float
-    """In logits: how far from the threshold a corrected answer must be."""
+    """In logits: the lead that a corrected answer must have, over the threshold or the next class."""
     answered: float
     """The share of images that clear the margin."""
 
@@ -81,8 +82,8 @@ class Assessment:
 
     differences: tuple[Difference, ...] = ()
     """How it differs from the training frames, likeliest first."""
-    shift: float = 0.0
-    """In logits: what to add to the network's answer, to get the likeliest one for a clean frame."""
+    shift: tuple[float, ...] = ()
+    """What to add to each of the network's logits, to get the likeliest answer for a clean frame."""
     margin: float = 0.0
     changed: float = 0.0
     """The share of decisions that such a condition changes."""
@@ -105,8 +106,8 @@ class HabitEffect(_Frozen):
 class Population(_Frozen):
     """The training subjects as a whole, for a site's audit. No score moves with the share of sick ones."""
 
-    subjects: tuple[int, int]
-    """Those called negative, and positive. They bound how well the means are known for any mix of the two."""
+    subjects: tuple[int, ...]
+    """Those called each class, as `winners` numbers them. They bound how well any mix's means are known."""
     habits: tuple[HabitEffect, ...]
     usual_traits: Array
     strengths: Array
@@ -150,7 +151,7 @@ class Calibration(_Frozen):
     kinds: Array
     """Scores whose softmax gives the probability of each of `effects`."""
     shifts: Array
-    """The shift of the logit in each of `effects`."""
+    """The shift of the first logit in each of `effects`, then that of the next."""
     population: Population | None = None
     repainting: Effect | None = None
     """For a model trained on pictures: what it does to give the network their levels, painted again."""
@@ -175,10 +176,10 @@ class Calibration(_Frozen):
         return [name for name, value in measured.severities.items() if value > self.worst[name]]
 
     def assess(
-        self, measured: Measured, logit: float, features: NDArray[np.float32], repaired: bool
+        self, measured: Measured, logits: Floats, features: NDArray[np.float32], repaired: bool
     ) -> Assessment:
         """`repaired` says that repair has found something amiss already."""
-        row = self.standard.rows(Standard.joined(measured, logit, features))
+        row = self.standard.rows(Standard.joined(measured, logits, features))
         if within(self.usual, measured) and softmax(row @ self.likeness.values)[0] >= self.least_likeness:
             return Assessment()
         chances = softmax(row @ self.kinds.values)
@@ -188,7 +189,7 @@ class Calibration(_Frozen):
             return Assessment(changed=changed, condition=condition)
         return Assessment(
             differences=self._differences(chances, measured, repaired),
-            shift=float(row @ self.shifts.values @ chances),
+            shift=tuple(float(each @ chances) for each in np.split(row @ self.shifts.values, len(logits))),
             # In doubt between two conditions, the one with the wider margin counts for more.
             margin=float(np.sqrt(chances @ [effect.margin**2 for effect in self.effects])),
             changed=changed,

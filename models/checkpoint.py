@@ -39,6 +39,7 @@ class Checkpoint:
             if archive.testzip():
                 raise PaletteAuditError(f"{path} is damaged. Copy the run again.")
         metadata = Metadata.from_properties(content, str(path))
-        network = build(metadata.arch, RANDOM, Convention.model_validate_json(content[CONVENTION]))
+        convention = Convention.model_validate_json(content[CONVENTION])
+        network = build(metadata.arch, RANDOM, convention, len(metadata.classes))
         network.core.load_state_dict(content["state_dict"])
         return cls(network.eval(), metadata)

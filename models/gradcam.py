@@ -1,6 +1,7 @@
 """Grad-CAM of a torch network."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import cv2
@@ -15,8 +16,11 @@ _SIDE = 28
 
 
 def weighted_maps(maps: NDArray[np.floating], weights: NDArray[np.floating]) -> NDArray[np.float32]:
-    """Grad-CAM for a pooled linear head, where it equals the feature maps weighted by one class's row."""
-    return np.maximum(np.einsum("nchw,c->nhw", maps.astype(np.float32), weights.astype(np.float32)), 0)
+    """Grad-CAM for a pooled linear head, where it equals the feature maps weighted by one class's row.
+
+    `weights` has such a row for each image.
+    """
+    return np.maximum(np.einsum("nchw,nc->nhw", maps.astype(np.float32), weights.astype(np.float32)), 0)
 
 
 class _Tapped(nn.Module):
@@ -33,8 +37,8 @@ class _Tapped(nn.Module):
         return self.core.forward_head(self.tap(features.requires_grad_().clone()))
 
 
-def by_gradients(network: Network, images: Tensor, positive: int) -> NDArray[np.float32]:
-    """For any other head, by pytorch-grad-cam."""
+def by_gradients(network: Network, images: Tensor, classes: Iterable[int]) -> NDArray[np.float32]:
+    """For any other head, by pytorch-grad-cam. Each image has one of `classes`."""
     from pytorch_grad_cam import GradCAM
     from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 
@@ -52,7 +56,7 @@ def by_gradients(network: Network, images: Tensor, positive: int) -> NDArray[np.
             return features
         return features.permute(0, 3, 1, 2)
 
-    targets: Any = [ClassifierOutputTarget(positive)] * len(images)
+    targets: Any = [ClassifierOutputTarget(int(number)) for number in classes]
     cam = GradCAM(tapped, [inner or tapped.tap], reshape_transform=as_maps)
     try:
         with torch.enable_grad():

@@ -1,7 +1,6 @@
 """What travels with the weights, in a checkpoint and in a model file."""
 
 import json
-import math
 import shlex
 from collections.abc import Mapping
 from statistics import fmean
@@ -15,6 +14,7 @@ from ..thermal.palettes.tables import Palette, get_palette
 from ..thermal.profile.reference import Profile
 from ..thermal.recipe import Recipe
 from .calibration import Calibration
+from .decision import Decision
 from .fingerprints import Fingerprints
 
 FORMAT = 2
@@ -73,10 +73,12 @@ class Metadata(_Frozen):
     arch: str
     recipe: Recipe
     accepted_palettes: tuple[str, ...]
-    classes: tuple[str, str]
+    classes: tuple[str, ...]
     """In the order of the model's outputs."""
-    positive: str
+    positive: str | tuple[str, ...]
+    """The positive class, or several of them."""
     threshold: float = Field(default=0.5, gt=0, lt=1)
+    """For two classes. Of more, the likeliest is the prediction."""
     profile: Profile
     cross_validation: CrossValidation | None = None
     training_frames: Fingerprints | None = None
@@ -91,24 +93,24 @@ class Metadata(_Frozen):
     """Trained on generated scenes, for demonstration only."""
 
     @model_validator(mode="after")
-    def _positive_is_a_class(self) -> Self:
-        if self.classes.count(self.positive) != 1:
-            raise ValueError("the positive class is not one of two classes")
+    def _can_decide(self) -> Self:
+        positives = set(self.decision.positives)
+        if not positives or not positives < set(self.classes) or len(set(self.classes)) < len(self.classes):
+            raise ValueError("some of the classes must be positive, and some not")
+        if len(self.classes) > 2 and self.threshold != 0.5:
+            raise ValueError("only two classes have a threshold")
         return self
 
     @property
-    def negative(self) -> str:
-        return self.classes[1 - self.classes.index(self.positive)]
+    def decision(self) -> Decision:
+        positives = (self.positive,) if isinstance(self.positive, str) else self.positive
+        return Decision(self.classes, positives, self.threshold)
 
     @property
     def accepted(self) -> list[Palette]:
         """The tables of `accepted_palettes`."""
         own = self.recipe.palette
         return [own if name == own.name else get_palette(name) for name in self.accepted_palettes]
-
-    @property
-    def threshold_logit(self) -> float:
-        return math.log(self.threshold / (1 - self.threshold))
 
     @property
     def takes_pictures_untouched(self) -> bool:
@@ -119,9 +121,6 @@ class Metadata(_Frozen):
     def wants_pictures(self) -> bool:
         """Whether pictures like its training pictures serve it better than temperatures."""
         return self.takes_pictures_untouched or self.recipe.scaling.lacks_degrees
-
-    def class_of(self, probability: float) -> str:
-        return self.positive if probability >= self.threshold else self.negative
 
     def properties(self) -> dict[str, str]:
         """For ONNX's `metadata_props`."""

@@ -1,6 +1,5 @@
 """A model file, loaded and ready to predict."""
 
-import math
 import os
 import threading
 from collections.abc import Sequence
@@ -16,6 +15,8 @@ from ..support.errors import PaletteAuditError, brief
 from ..thermal.recipe import Recipe
 from ..thermal.resizing.filters import Pixels
 from .attention import over_the_frame
+from .decision import Answer, Decision, Floats
+from .decision.contests import softmax_of
 from .metadata import Metadata
 from .runtime import Device, device_of, on_device, open_session
 from .seal import SEAL, checked_digest
@@ -23,28 +24,43 @@ from .seal import SEAL, checked_digest
 DEMO_MODEL = Path(__file__).with_name("demo.onnx")
 
 _OUTPUTS = ("probabilities", "attention", "features", "unfamiliar")
-_LEAST_PROBABILITY = 1e-7
-"""What float32 can tell from 1. It bounds a logit at about 16."""
 
 _loading = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    probability: float
-    """Of the positive class."""
-    attention: NDArray[np.float32] | None
-    """Grad-CAM for the positive class, 0 to 1, at the size of the last feature map."""
-    logit: float
-    """The log odds of `probability`, exact even where that has rounded to 1."""
+    decision: Decision
+    probabilities: Floats
+    """Of each class."""
+    logits: Floats
+    """Those of `Decision.logits`, exact even where a probability has rounded to 1."""
+    attention: NDArray[np.float32] | None = None
+    """Grad-CAM for the likeliest positive class, 0 to 1, at the size of the last feature map."""
     features: NDArray[np.float32] | None = None
     unfamiliar: float = 0.0
     """Over 1 for a scene that is unlike the training scenes."""
 
-    def shifted(self, shift: float) -> Self:
-        """With `shift` added to its logit."""
-        logit = self.logit + shift
-        return replace(self, logit=logit, probability=1 / (1 + math.exp(-logit))) if shift else self
+    @property
+    def answer(self) -> Answer:
+        return self.decision.answer(self.probabilities)
+
+    @property
+    def probability(self) -> float:
+        """Of the positive classes together."""
+        return float(self.decision.probability(self.probabilities))
+
+    @property
+    def from_threshold(self) -> Floats:
+        """Its logits, as the contests between classes count them."""
+        return self.logits - self.decision.threshold_logit
+
+    def shifted(self, shift: Sequence[float]) -> Self:
+        """With `shift` added to its logits. An empty one is none."""
+        if not any(shift):
+            return self
+        logits = self.logits + shift
+        return replace(self, logits=logits, probabilities=softmax_of(self.decision.scores(logits)))
 
     def over(self, recipe: Recipe, shape: tuple[int, ...]) -> Self:
         """With its attention on the whole frame, of which the network may have seen a crop."""
@@ -125,12 +141,12 @@ class Model:
     ) -> Prediction:
         if not np.isfinite(probabilities).all():
             raise PaletteAuditError(f"{self.path} gives probabilities that are not numbers. Train it again.")
-        positive = self.metadata.classes.index(self.metadata.positive)
-        logs = np.log(probabilities.astype(float).clip(min=_LEAST_PROBABILITY))
+        decision = self.metadata.decision
         return Prediction(
-            probability=float(probabilities[positive]),
-            attention=None if attention is None else attention[positive],
-            logit=float(logs[positive] - logs[1 - positive]),
+            decision,
+            probabilities.astype(float),
+            decision.logits(probabilities),
+            attention=None if attention is None else attention[decision.likeliest_positive(probabilities)],
             features=features,
             unfamiliar=float(unfamiliar),
         )

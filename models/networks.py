@@ -96,11 +96,13 @@ def native_size(arch: str) -> tuple[int, int]:
     return config.input_size[1:]
 
 
-def build(arch: str, weights: str = PRETRAINED, convention: Convention | None = None) -> Network:
-    """With a new head of two classes. `weights` is `imagenet`, `random` or a file's path."""
+def build(
+    arch: str, weights: str = PRETRAINED, convention: Convention | None = None, classes: int = 2
+) -> Network:
+    """With a new head. `weights` is `imagenet`, `random` or a file's path."""
     name = timm_name(arch)
     try:
-        core: Any = timm.create_model(name, pretrained=weights == PRETRAINED, num_classes=2)
+        core: Any = timm.create_model(name, pretrained=weights == PRETRAINED, num_classes=classes)
     except Exception as error:  # The hub's errors share no base class.
         raise PaletteAuditError(
             f"The weights of {name} could not be had ({brief(error)}). Go online, or give --weights FILE."

@@ -56,7 +56,8 @@ class Roster:
     @property
     def can_pick(self) -> bool:
         """Whether a probability means the same from every model."""
-        return len({(s.model.metadata.positive, s.model.metadata.negative) for s in self.models}) == 1
+        decisions = [served.model.metadata.decision for served in self.models]
+        return len({(frozenset(each.positives), frozenset(each.negatives)) for each in decisions}) == 1
 
     def named(self, name: str | None) -> "Roster":
         """The models that may answer a request which gives this name, or none."""

@@ -72,7 +72,7 @@ class ImageAnswer(Result):
     """One image's result, with what else was asked for."""
 
     attention: list[list[float]] | None = if_set(
-        "Grad-CAM for the positive class, 0 to 1, as rows of a coarse grid over the repaired image."
+        "Grad-CAM for the likeliest positive class, 0 to 1, as rows of a coarse grid over the repaired image."
     )
     pictures: Pictures | None = if_set("Small pictures of each step.")
 
@@ -80,8 +80,8 @@ class ImageAnswer(Result):
 class Answer(ImageAnswer):
     """The result of a file's image.
 
-    For a sequence it is that of the gravest frame. Where all frames have a prediction, `probability` and
-    `prediction` are those of them all together.
+    For a sequence it is that of the gravest frame. Where all frames have a prediction, `probability`,
+    `probabilities` and `prediction` are those of them all together.
     """
 
     frames: list[ImageAnswer] | None = if_set("For a sequence, every frame's result.")
@@ -91,7 +91,7 @@ class Answer(ImageAnswer):
 class SubjectAnswer(Combined):
     """One answer for all the images of a visit."""
 
-    threshold: float
+    threshold: float | None
     options: SiteOptions = Field(description="The site options that were in force.")
     images: list[ImageAnswer] = Field(description="The result of each file, or of each of its frames.")
 

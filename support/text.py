@@ -63,3 +63,9 @@ def folded(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def in_words(names: Iterable[str]) -> str:
+    """As in `a, b and c`."""
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last

@@ -23,7 +23,7 @@ def refuse_duplicates(examples: Sequence[Example]) -> None:
     twins = [[examples[number] for number in same] for same in copies_among(sketches)]
     clashes = [same for same in twins if len({(e.entry.subject, e.entry.label) for e in same}) > 1]
     if clashes:
-        where = "in both classes" if any(len({e.entry.label for e in same}) > 1 for same in clashes) else ""
+        where = "in two classes" if any(len({e.entry.label for e in same}) > 1 for same in clashes) else ""
         groups = "; ".join(" = ".join(example.name for example in same) for same in clashes[:20])
         more = f"; and {len(clashes) - 20} more" if len(clashes) > 20 else ""
         raise PaletteAuditError(

@@ -1,6 +1,6 @@
 """A study's report.html, and its tables and out-of-fold predictions as CSV."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ..support.text import csv_text
 from ..thermal.recipe import paint
 from .fitting.job import ATTENTION, Job
 from .run import Arrays
-from .settings import MIXED, Cell
+from .settings import MIXED, Cell, View
 from .tables import Masks, Study
 
 
@@ -35,6 +35,7 @@ def write_reports(
         archs=list(study.settings.archs),
         palettes=list(study.averages.by_palette),
         mixed=MIXED,
+        decision=job.decision,
         cells={(figures.arch, figures.palette): figures for figures in study.cells},
         **(
             _pictures(job, study, results, masks)
@@ -99,28 +100,35 @@ def _tables(study: Study) -> dict[str, str]:
 def _predictions(job: Job, results: dict[Cell, Arrays], examples: Sequence[Example]) -> str:
     fold_of = {int(index): number for number, fold in enumerate(job.folds) for index in fold.test}
     header = ["path", "frame", "subject", "label", "fold", "arch", "trained_on", "tested_on", "probability"]
+    classes = job.decision.classes
+    # Of two classes, `probability` says all.
+    detailed = classes if len(classes) > 2 else ()
     frames = [
         [e.entry.file.relative, e.frame, e.entry.subject, e.entry.label, fold_of[n]]
         for n, e in enumerate(examples)
     ]
-    rows = (
-        [*frame, cell.arch, cell.palette, view.name, probability]
-        for cell, arrays in results.items()
-        for view in cell.tested_on
-        for frame, probability in zip(frames, arrays[view.key].tolist(), strict=True)
+
+    def rows(cell: Cell, view: View) -> Iterator[list[object]]:
+        answers, each_class = job.answers(results[cell], view), results[cell][view.key][:, : len(detailed)]
+        given = zip(answers.probability.tolist(), answers.decided, each_class.tolist(), strict=True)
+        for frame, (probability, decided, each) in zip(frames, given, strict=True):
+            yield [*frame, cell.arch, cell.palette, view.name, probability, classes[decided], *each]
+
+    return csv_text(
+        [*header, "prediction", *(f"probability_of_{name}" for name in detailed)],
+        (row for cell in results for view in cell.tested_on for row in rows(cell, view)),
     )
-    return csv_text(header, rows)
 
 
 def _pictures(job: Job, study: Study, results: dict[Cell, Arrays], masks: Masks) -> dict[str, object]:
     """Of one positive frame, chosen by the data's order alone, and with a mask if any has one."""
     marked = [mask is not None and mask.any() for mask in next(iter(masks.values()))]
-    shown = int(np.argmax(job.frames.truth * (1 + np.array(marked))))
+    shown = int(np.argmax(job.truth * (1 + np.array(marked))))
     levels = job.frames.copies[0][shown]
     attention = {
         (cell.arch, cell.palette): (
             embedded(attention_over_grey(levels, arrays[ATTENTION][shown])),
-            float(arrays[cell.own.key][shown]),
+            float(job.decision.probability(arrays[cell.own.key][shown])),
         )
         for cell, arrays in results.items()
     }

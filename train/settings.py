@@ -30,7 +30,8 @@ class Settings(Checked):
         split_by: A column of the labels file, whose groups each stay on one side of every split.
         range: The °C that every frame is scaled over, or None for each frame's own.
         background: The value that masks the background, None for none, or `auto`.
-        positive: The positive class. By default it is the one whose name does not mean healthy.
+        positive: The positive class, or several as `A,B`. By default, all whose name does not mean healthy.
+        sensitivity: The share of positive images that the threshold is to find. None leaves it at 0.5.
         seed: The seed of the splits and of the fitting.
         epochs, patience, batch_size, learning_rate: Those of fine-tuning.
         augment: Whether to make the models invariant to other cameras.
@@ -55,6 +56,7 @@ class Settings(Checked):
     range: Span | None = None
     background: float | Literal["auto"] | None = "auto"
     positive: str | None = None
+    sensitivity: float | None = Field(default=None, gt=0, lt=1)
     seed: int = Field(default=0, ge=0, lt=2**32)
     epochs: int = Field(default=defaults.EPOCHS, ge=1)
     patience: int = Field(default=defaults.PATIENCE, ge=1)

@@ -18,14 +18,16 @@ from ..audit.guard.simulation import Simulator
 from ..audit.output import versions
 from ..models.checkpoint import Checkpoint
 from ..models.convention import Convention
+from ..models.decision import Decision
 from ..models.fingerprints import Fingerprints, fingerprint
 from ..models.metadata import CrossValidation, Metadata
 from ..models.networks import PRETRAINED, RANDOM, arch_name
 from ..models.runtime import Device, as_device
 from ..support.atomic import write_atomically
+from ..support.errors import PaletteAuditError
 from ..support.parallel import Progress, quietly, threads_unless
 from ..thermal.datasets.regions import read_region
-from ..thermal.datasets.sets import Entry, labelled_set, labels_text, positive_class
+from ..thermal.datasets.sets import Entry, labelled_set, labels_text, positive_classes
 from ..thermal.profile.reference import Profile
 from ..thermal.recipe import Recipe
 from ..thermal.site import Site
@@ -34,6 +36,7 @@ from .fitting.augment import degraded_copies
 from .fitting.finetune import fit_finetuned, torch_device
 from .fitting.frozen import fit_frozen
 from .fitting.job import DEVICE, Execution, Job, TrainingSet
+from .fitting.threshold import too_few_cases
 from .folds import held_out, make_folds
 from .report import write_reports
 from .run import Run
@@ -85,12 +88,11 @@ def train(
     if not executor:
         torch_device(device)
     entries = labelled_set(data, labels, subject_pattern)
-    names = sorted({str(entry.label) for entry in entries})
-    positive = positive_class(names, settings.positive)
-    classes = (names[1 - names.index(positive)], positive)
+    decision = _decision(entries, settings)
+    classes = decision.classes
 
     units = units_of(entries, settings.split_by)
-    aside = held_out(_truth_and_subjects(entries, positive)[0], units, settings.holdout, settings.seed)
+    aside = held_out(_labels_and_subjects(entries, classes)[0], units, settings.holdout, settings.seed)
     kept, holdout = list(compress(entries, ~aside)), list(compress(entries, aside))
     unseen = {entry.subject for entry in holdout}
     with threads_unless(None) as threads:
@@ -100,8 +102,10 @@ def train(
         refuse_duplicates(everything)
         examples = [example for example in everything if example.entry.subject not in unseen]
         used = [example.entry for example in examples]
-        truth, subjects = _truth_and_subjects(used, positive)
-        folds = make_folds(truth, subjects, settings.folds, settings.seed, units_of(used, settings.split_by))
+        numbers, subjects = _labels_and_subjects(used, classes)
+        folds = make_folds(
+            numbers, subjects, settings.folds, settings.seed, units_of(used, settings.split_by)
+        )
         levels = [example.levels for example in examples]
         profile = Profile.fit(
             [example.scene for example in examples], subjects.tolist(), look_of(examples, untouched=False)
@@ -111,7 +115,7 @@ def train(
             simulator = Simulator(Recipe(palette=cells[0].own.palette, scaling=scaling), profile)
             specimens = [example.specimen for example in examples]
             degraded = degraded_copies(specimens, simulator, settings.seed, threads, progress)
-    job = Job(settings, TrainingSet([levels, *degraded], truth, scaling), folds, run, device)
+    job = Job(settings, TrainingSet([levels, *degraded], numbers, scaling), folds, run, device, decision)
     inputs = {arch: _checked_input(job, arch) for arch in settings.archs}
     masks = {
         size: [read_region(e.entry.mask, size) if e.entry.mask else None for e in examples]
@@ -119,8 +123,10 @@ def train(
     }
     made_with = versions("torch", "timm", "scikit-learn")
 
-    with run.held(_identity(settings, cells, everything) | made_with):
-        said += [*remarks(examples, truth, scaling, profile), *confounders(used, positive)]
+    with run.held(_identity(settings, cells, everything) | {"classes": list(classes)} | made_with):
+        said += [*remarks(examples, job.truth, scaling, profile), *confounders(used, decision.positives)]
+        if settings.sensitivity:
+            said += too_few_cases(settings.sensitivity, len(set(subjects[job.truth])))
         for text in said:
             remark(text)
         if holdout:
@@ -128,18 +134,18 @@ def train(
         sample_of(examples, settings.seed).save(run.folder)
         of_the_data = {
             "classes": classes,
-            "positive": positive,
+            "positive": decision.stored_positive,
             "profile": profile,
             "training_frames": Fingerprints.of((e.scene for e in examples), subjects=subjects.tolist()),
         }
         _fit_grid(job, cells, of_the_data, len(set(subjects)), Execution(executor, progress))
 
         results = {cell: run.load(cell.name) for cell in cells}
-        class_names = np.array(classes)[truth.astype(int)]
+        class_names = np.array(classes)[numbers]
         figures = grid_figures(job, results, class_names, masks)
         for each, (cell, arrays) in zip(figures, results.items(), strict=True):
-            each.accuracy = out_of_fold_accuracy(used, arrays[cell.own.key], classes)
-            each.groups = group_figures(used, arrays[cell.own.key], positive, 0.5)
+            each.accuracy = out_of_fold_accuracy(job, used, arrays, cell.own)
+            each.groups = group_figures(used, job.answers(arrays, cell.own), decision.positives)
         study = Study(
             cells=figures,
             averages=averages(figures),
@@ -147,6 +153,7 @@ def train(
             inputs=inputs,
             scaling=scaling,
             classes=classes,
+            positives=decision.positives,
             subjects={name: len(set(subjects[class_names == name])) for name in classes},
             images=Counter(class_names.tolist()),
             held_out_subjects=len(unseen),
@@ -172,9 +179,21 @@ def _spelled_out(settings: Settings) -> Settings:
     )
 
 
-def _truth_and_subjects(entries: Sequence[Entry], positive: str) -> tuple[NDArray, NDArray]:
-    truth = np.array([entry.label == positive for entry in entries], dtype=bool)
-    return truth, np.array([entry.subject for entry in entries])
+def _decision(entries: Sequence[Entry], settings: Settings) -> Decision:
+    """The networks' outputs are the negative classes, and then the positive ones."""
+    names = sorted({str(entry.label) for entry in entries})
+    positives = positive_classes(names, settings.positive)
+    if settings.sensitivity and len(names) > 2:
+        raise PaletteAuditError(
+            f"Of {len(names)} classes, the likeliest is the prediction, so there is no threshold to set. "
+            "Leave --sensitivity out, or label the images in two classes."
+        )
+    return Decision((*(name for name in names if name not in positives), *positives), positives)
+
+
+def _labels_and_subjects(entries: Sequence[Entry], classes: Sequence[str]) -> tuple[NDArray, NDArray]:
+    labels = np.array([classes.index(str(entry.label)) for entry in entries], dtype=np.intp)
+    return labels, np.array([entry.subject for entry in entries])
 
 
 def _checked_input(job: Job, arch: str) -> Convention:
@@ -204,17 +223,19 @@ def _fit_grid(
 ) -> None:
     """Save the checkpoint and the out-of-fold results of each cell that the run lacks."""
     archs, fit = job.settings.archs, fit_frozen if job.settings.frozen else fit_finetuned
-    counts = {"folds": len(job.folds), "subjects": subjects, "images": len(job.frames.truth)}
+    counts = {"folds": len(job.folds), "subjects": subjects, "images": len(job.truth)}
     for number, arch in enumerate(archs, 1):
         missing = [cell for cell in cells if cell.arch == arch and not job.run.has(cell.name)]
         if not missing:
             continue
         for cell, results, network in fit(job, missing, execution.on(f"{arch} ({number} of {len(archs)})")):
+            figures = cell_figures(job, cell, results)
             metadata = Metadata(
                 arch=arch,
                 recipe=Recipe(palette=cell.own.palette, scaling=job.frames.scaling, size=job.size(arch)),
                 accepted_palettes=tuple(palette.name for palette in cell.trained_on),
-                cross_validation=CrossValidation(**counts, **dict(cell_figures(job, cell, results))),
+                threshold=figures.threshold or job.decision.threshold,
+                cross_validation=CrossValidation(**counts, **dict(figures)),
                 **of_the_data,
             )
             Checkpoint(network, metadata).save(job.run.checkpoint(cell))

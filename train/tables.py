@@ -2,23 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from scipy.stats import PermutationMethod, wilcoxon
 
 from ..audit.accuracy import Accuracies, accuracies
 from ..audit.groups import Groups
 from ..audit.guard.result import Result
-from ..audit.statistics.estimates import METRICS, Sample, changed_decisions
+from ..audit.statistics.estimates import METRICS, Sample
 from ..models.attention import iou, region
 from ..models.convention import Convention
 from ..thermal.datasets.sets import Entry
 from ..thermal.masks import Mask
 from ..thermal.recipe import Scaling
-from .fitting.job import ATTENTION, CHOSEN, Job
+from .fitting.job import ATTENTION, CHOSEN, THRESHOLD, Job
 from .run import Arrays
 from .settings import MIXED, Cell, Settings, View
 
@@ -66,6 +67,10 @@ class CellFigures(_Model):
     by_fold: dict[str, list[float]]
     chosen: list[float]
     """Each fold's best epoch or, for a frozen network, its inverse penalty C."""
+    threshold: float | None = 0.5
+    """The checkpoint's, which `--sensitivity` takes from all out-of-fold answers. None over two classes."""
+    thresholds: list[float] = []
+    """Under `--sensitivity`, each fold's own. Its validation subjects chose it, and the figures are at it."""
     cross_palette: dict[str, float]
     cross_palette_auprc: dict[str, float]
     cross_palette_changed: dict[str, float]
@@ -97,8 +102,9 @@ class Study(_Model):
     inputs: dict[str, Convention]
     """How each network's input is normalised."""
     scaling: Scaling
-    classes: tuple[str, str]
+    classes: tuple[str, ...]
     """Negative, then positive."""
+    positives: tuple[str, ...] = Field(default_factory=lambda study: study["classes"][1:])
     subjects: dict[str, int]
     images: dict[str, int]
     held_out_subjects: int
@@ -112,12 +118,14 @@ class Study(_Model):
 
 def cell_figures(job: Job, cell: Cell, results: Arrays) -> CellFigures:
     def by_fold(view: View) -> dict[str, list[float]]:
-        truth, scores = job.frames.truth, results[view.key]
-        folds = [Sample(len(f.test)).metrics(truth[f.test], scores[f.test]) for f in job.folds]
+        truth, given = job.truth, job.answers(results, view)
+        tests = (fold.test for fold in job.folds)
+        folds = [Sample(len(t)).metrics(truth[t], given.probability[t], given.called[t]) for t in tests]
         return {name: [float(fold[name].replicates[0]) for fold in folds] for name in METRICS}
 
     tested = {view.name: by_fold(view) for view in cell.tested_on}
-    own, own_scores = tested[cell.own.name], results[cell.own.key]
+    own, own_answers = tested[cell.own.name], job.answers(results, cell.own)
+    threshold = job.threshold(job.frames.everyone, results[cell.own.key])
     return CellFigures.model_validate(
         {name: np.mean(values) for name, values in own.items()}
         | {f"{name}_sd": np.std(values, ddof=1) for name, values in own.items()}
@@ -126,10 +134,12 @@ def cell_figures(job: Job, cell: Cell, results: Arrays) -> CellFigures:
             "palette": cell.palette,
             "by_fold": own,
             "chosen": results[CHOSEN].tolist(),
+            "threshold": job.decision.stated_threshold and threshold,
+            "thresholds": [results[THRESHOLD][f.test[0]] for f in job.folds if job.settings.sensitivity],
             "cross_palette": {name: np.mean(found["auroc"]) for name, found in tested.items()},
             "cross_palette_auprc": {name: np.mean(found["auprc"]) for name, found in tested.items()},
             "cross_palette_changed": {
-                view.name: changed_decisions(own_scores, results[view.key], 0.5).mean()
+                view.name: job.answers(results, view).changed_from(own_answers).mean()
                 for view in cell.tested_on
             },
         }
@@ -155,17 +165,14 @@ def grid_figures(
 
 
 def out_of_fold_accuracy(
-    entries: Sequence[Entry], probabilities: NDArray[np.floating], classes: tuple[str, str]
+    job: Job, entries: Sequence[Entry], results: Arrays, view: View
 ) -> Accuracies | None:
-    """`classes` are the negative and the positive one."""
+    def result(probabilities: NDArray[np.floating], threshold: float) -> Result:
+        decision = replace(job.decision, threshold=threshold)
+        answer, named = decision.answer(probabilities)._asdict(), decision.named(probabilities)
+        return Result(path="", verdict="ok", probabilities=named, threshold=threshold, **answer)
 
-    def decide(probability: float) -> str:
-        return classes[probability >= 0.5]
-
-    results = [
-        Result(path="", verdict="ok", probability=p, prediction=decide(p)) for p in probabilities.tolist()
-    ]
-    return accuracies(entries, results, classes, classes[1], decide)
+    return accuracies(entries, list(map(result, results[view.key], results[THRESHOLD])), job.decision)
 
 
 def averages(figures: Sequence[CellFigures]) -> Averages:

@@ -17,7 +17,7 @@ from ..guard.result import Result
 from ..guard.trials import Trial
 from ..guard.wording import lacking_checks
 from ..policy import Policy
-from ..statistics.estimates import Estimate, changed_decisions
+from ..statistics.estimates import Estimate
 from .cameras import CAMERA_TRIALS
 from .evidence import Evidence
 from .outcomes import Outcomes
@@ -46,13 +46,13 @@ class Judge:
     @cached_property
     def _unguarded(self) -> dict[str, tuple[Estimate, Unguarded]]:
         evidence, metadata = self.evidence, self.evidence.metadata
-        own = evidence.values(lambda frame: frame.unguarded.get(metadata.recipe.palette.name))
+        own = evidence.answers(lambda frame: frame.unguarded.get(metadata.recipe.palette.name))
         figures = {}
         for name in (palette.name for palette in evidence.observer.other_palettes):
-            other = evidence.values(lambda frame, name=name: frame.unguarded.get(name))
+            other = evidence.answers(lambda frame, name=name: frame.unguarded.get(name))
             auroc = evidence.metrics(other)["auroc"]
             drop = evidence.metrics(own)["auroc"] - auroc
-            changed = evidence.sample.mean(changed_decisions(own, other, metadata.threshold))
+            changed = evidence.sample.mean(other.changed_from(own))
             row = Unguarded(
                 auroc=auroc.value, auroc_drop=drop.value, auroc_drop_ci=drop.interval, flip_rate=changed.value
             )
@@ -64,7 +64,7 @@ class Judge:
 
     def _own_palette(self) -> Iterator[Check]:
         evidence, policy = self.evidence, self.policy
-        for limit in accuracy_limits(evidence.own, evidence.metadata, policy):
+        for limit in accuracy_limits(evidence.own, evidence.metadata.decision, policy):
             results = [frame.own.result for frame in evidence.frames if frame.entry.label in limit.classes]
             withheld = sum(result.probability is None for result in results)
             cause = f"{limit.cause} It may take a better model."
@@ -136,9 +136,9 @@ class Judge:
         evidence, baseline = self.evidence, self.evidence.observer.baseline
         assert baseline
         outcomes = [frame.baseline for frame in evidence.frames if frame.baseline]
-        old = np.array([outcome.result.probability for outcome in outcomes], dtype=float)
+        positives = set(map(class_key, evidence.metadata.decision.positives))
+        old = np.array([_probability_of(positives, outcome.result) for outcome in outcomes])
         withheld, seen = int(np.isnan(old).sum()), sum(outcome.trained_on for outcome in outcomes)
-        same_way = class_key(baseline.metadata.positive) == class_key(evidence.metadata.positive)
         cause = "The model is worse than its baseline. Keep the baseline, or train a better model."
         if seen:
             cause = (
@@ -147,7 +147,7 @@ class Judge:
         check = self._check(
             "baseline",
             "AUROC drop",
-            evidence.metrics(old if same_way else 1 - old)["auroc"] - evidence.own["auroc"],
+            evidence.auroc(old) - evidence.own["auroc"],
             cause,
             evidence.counts() | {"withheld by the baseline": withheld},
             at_most=self.policy.max_baseline_auroc_drop,
@@ -173,6 +173,12 @@ class Judge:
         return held_to_limit(
             group, name, estimate, failure, counts, self.policy, at_least=at_least, at_most=at_most
         )
+
+
+def _probability_of(keys: set[str], result: Result) -> float:
+    """A baseline may spell its classes otherwise, and take others as positive."""
+    given = result.probabilities
+    return sum(given[name] for name in given if class_key(name) in keys) if given else np.nan
 
 
 def _train_on(palette: str) -> str:

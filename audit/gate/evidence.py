@@ -10,8 +10,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
+from ...models.decision import Answer, Answers
 from ...models.metadata import Metadata
 from ...models.model import Model
 from ...support.errors import UnreadableError, UnrelatedFileError
@@ -25,6 +26,7 @@ from ...thermal.profile.condition import Specimen
 from ...thermal.profile.sketch import Sketches, sketches_of
 from ...thermal.readers import Frame
 from ...thermal.site import Site
+from ..checks import metrics_of
 from ..guard.examine import Examination, Guard
 from ..guard.result import Result
 from ..guard.trials import Trial, trials_for
@@ -49,8 +51,8 @@ class Observation:
     entry: Entry
     own: Outcome
     baseline: Outcome | None
-    unguarded: dict[str, float]
-    """The probability in each palette. Empty, like `trials`, for a picture that could not be inverted."""
+    unguarded: dict[str, Answer]
+    """The answer in each palette. Empty, like `trials`, for a picture that could not be inverted."""
     trials: dict[str, Result]
     digest: bytes
     """Of its values."""
@@ -107,7 +109,7 @@ class Observer:
         unguarded, trials = {}, {}
         if levels is not None:
             predictions = guard.predict(levels, [recipe.palette, *self.other_palettes])
-            unguarded = {name: each.probability for name, each in predictions.items()}
+            unguarded = {name: each.answer for name, each in predictions.items()}
             trials = {trial.name: trial.run(self.model, levels) for trial in self.trials}
             scene, rng = examined.repair and examined.repair.scene, np.random.default_rng(list(digest))
             specimen = Specimen(levels, scene and scene.span)
@@ -141,18 +143,27 @@ class Evidence:
             by_subject[frame.entry.subject].append((frame.digest.hex(), frame.entry.label))
         return hashlib.sha256(json.dumps(sorted(map(sorted, by_subject.values()))).encode()).hexdigest()
 
-    def values(self, of: Callable[[Observation], float | None]) -> NDArray[np.float64]:
-        """One a frame, with NaN for None."""
-        return np.array([of(frame) for frame in self.frames], dtype=float)
+    def answers(self, of: Callable[[Observation], Answer | None]) -> Answers:
+        return self.metadata.decision.gathered(of(frame) or Answer() for frame in self.frames)
 
-    def metrics(self, probabilities: NDArray[np.float64]) -> dict[str, Estimate]:
-        truth = [frame.entry.label == self.metadata.positive for frame in self.frames]
-        return self.sample.metrics(truth, probabilities, self.metadata.threshold)
+    @cached_property
+    def own_answers(self) -> Answers:
+        """To the frames as they were given, behind the guard."""
+        return self.answers(lambda frame: frame.own.result.answer)
+
+    def metrics(self, answers: Answers) -> dict[str, Estimate]:
+        return metrics_of(
+            self.sample, [frame.entry.label for frame in self.frames], answers, self.metadata.decision
+        )
+
+    def auroc(self, probabilities: ArrayLike) -> Estimate:
+        """Given a probability or NaN for each frame."""
+        truth = [frame.entry.label in self.metadata.decision.positives for frame in self.frames]
+        return self.sample.metrics(truth, probabilities)["auroc"]
 
     @cached_property
     def own(self) -> dict[str, Estimate]:
-        """The metrics of the frames as they were given, behind the guard."""
-        return self.metrics(self.values(lambda frame: frame.own.result.probability))
+        return self.metrics(self.own_answers)
 
     def counts(self, *labels: str) -> dict[str, int]:
         """Of the frames with these labels, or of all."""

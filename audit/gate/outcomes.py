@@ -12,22 +12,19 @@ class Outcomes:
 
     def __init__(self, evidence: Evidence, trial: str) -> None:
         self._evidence, self.results = evidence, [frame.trials.get(trial) for frame in evidence.frames]
-        own = evidence.values(lambda frame: frame.own.result.probability)
-        given, threshold = (
-            np.array([r and r.probability for r in self.results], float),
-            evidence.metadata.threshold,
-        )
-        self.answered = ~np.isnan(given)
+        own = evidence.own_answers
+        given = evidence.answers(lambda frame: frame.trials[trial].answer if trial in frame.trials else None)
+        self.answered = given.given
         self.flagged = np.array([not result or result.verdict != "ok" for result in self.results], dtype=bool)
         self.uncertain = np.array([r and "uncertain" in r.reasons for r in self.results], dtype=bool)
         self.withheld = ~self.answered & ~self.uncertain
-        self.changed = self.answered & ~np.isnan(own) & ((given >= threshold) != (own >= threshold))
+        self.changed = self.answered & own.given & given.changed_from(own)
         # What is uncertain has a limit of its own, so it ranks as the frame itself and costs no AUROC.
-        self._ranked = np.where(self.uncertain, own, given)
+        self._ranked = np.where(self.uncertain, own.probability, given.probability)
 
     @property
     def auroc_drop(self) -> Estimate:
-        return self._evidence.own["auroc"] - self._evidence.metrics(self._ranked)["auroc"]
+        return self._evidence.own["auroc"] - self._evidence.auroc(self._ranked)
 
     def figures(self) -> TrialFigures:
         return TrialFigures(

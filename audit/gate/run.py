@@ -78,25 +78,22 @@ def gate_model(
             f"{old.path} tells {' from '.join(old.metadata.classes)}, not {' from '.join(classes)}. "
             "Give a baseline with the same classes."
         )
-    folder, positive = as_path(data, "data"), new.metadata.positive
-    entries, unread = labelled_files(folder, optional_path(labels, "labels"), subject_pattern, positive)
+    folder, positives = as_path(data, "data"), new.metadata.decision.positives
+    entries, unread = labelled_files(folder, optional_path(labels, "labels"), subject_pattern, positives[0])
     subjects = read_subjects(as_path(trained_on, "trained_on")) if trained_on else None
     with threads_unless(executor) as pool:
         evidence = gather(Observer(new, old, site), in_classes(entries, classes), unread, pool, progress)
     judge = Judge(evidence, policy)
     checks = [*input_checks(evidence, subjects, policy), *judge.checks()]
-    tested, own = (
-        [frame.entry for frame in evidence.frames],
-        evidence.values(lambda f: f.own.result.probability),
-    )
-    groups = group_figures(tested, own, positive, new.metadata.threshold)
+    tested = [frame.entry for frame in evidence.frames]
+    groups = group_figures(tested, evidence.own_answers, positives)
     results = [frame.own.result for frame in evidence.frames]
     return GateReport(
         passed=not any(check.blocks for check in checks),
         headline=_headline(checks),
         made_at=now(),
         test_set=HeldOut(**evidence.counts(), digest=evidence.digest),
-        accuracy=accuracies(tested, results, classes, positive, new.metadata.class_of),
+        accuracy=accuracies(tested, results, new.metadata.decision),
         groups=groups,
         model=_facts(new),
         baseline=_facts(old) if old else None,
@@ -105,7 +102,7 @@ def gate_model(
         trials=judge.trials(),
         unguarded=judge.unguarded(),
         bare_model=_bare_model(judge.unguarded(), new.metadata.recipe.palette.name),
-        notes=[*_notes(evidence), *confounders(tested, positive), *weak_groups(groups, policy)],
+        notes=[*_notes(evidence), *confounders(tested, positives), *weak_groups(groups, policy)],
         versions=versions(),
     )
 

@@ -5,9 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...models.decision import Answer
+from ...models.model import Prediction
 from ...thermal.palettes import PAPER_PALETTES
 from ...thermal.palettes.tables import Palette, canonical, get_palette
 from .examine import Examination
+from .result import Result
 
 
 def compared(examination: Examination, palettes: Iterable[Palette] | None = None) -> Examination:
@@ -19,11 +22,20 @@ def compared(examination: Examination, palettes: Iterable[Palette] | None = None
         return examination
     wanted = default_palettes([examination.repair.palette]) if palettes is None else palettes
     predictions = examination.in_palettes(wanted)
-    added = {
-        "by_palette": {name: each.probability for name, each in predictions.items()} or None,
-        "probability_as_received": _as_received(examination),
-    }
-    return replace(examination, result=examination.result.model_copy(update=added), predictions=predictions)
+    probability, prediction = _as_received(examination)
+    received = {"probability_as_received": probability, "prediction_as_received": prediction}
+    result = with_palettes(examination.result.model_copy(update=received), predictions)
+    return replace(examination, result=result, predictions=predictions)
+
+
+def with_palettes(result: Result, predictions: dict[str, Prediction]) -> Result:
+    """With these added to those that it has."""
+    answers = {name: each.answer for name, each in predictions.items()}
+    probabilities = (result.by_palette or {}) | {name: each.probability for name, each in answers.items()}
+    classes = (result.prediction_by_palette or {}) | {name: each.prediction for name, each in answers.items()}
+    return result.model_copy(
+        update={"by_palette": probabilities or None, "prediction_by_palette": classes or None}
+    )
 
 
 def default_palettes(found: Iterable[Palette | None]) -> tuple[Palette, ...]:
@@ -32,15 +44,15 @@ def default_palettes(found: Iterable[Palette | None]) -> tuple[Palette, ...]:
     return (*map(get_palette, PAPER_PALETTES), *map(canonical, seen))
 
 
-def _as_received(examination: Examination) -> float | None:
+def _as_received(examination: Examination) -> Answer:
     model, frame, levels = examination.model, examination.frame, examination.levels
     if not model or not frame or frame.picture is None:
-        return None
+        return Answer()
     recipe, result = model.metadata.recipe, examination.result
     if result.verdict == "ok" and examination.repair and examination.repair.untouched:
-        return result.probability
+        return result.answer
     received = recipe.as_is(frame.picture)
     untouched = result.verdict == "ok" and frame.celsius is None
     if untouched and levels is not None and np.array_equal(received, recipe.tensor(levels)):
-        return result.probability
-    return model.predict([received])[0].probability
+        return result.answer
+    return model.predict([received])[0].answer

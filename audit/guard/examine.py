@@ -120,9 +120,10 @@ class Guard:
             shape=frame.shape,
             celsius=None if frame.celsius is None else Celsius.of(frame.celsius),
             probability=prediction and prediction.probability,
-            prediction=model.metadata.class_of(prediction.probability) if model and prediction else None,
+            probabilities=prediction and prediction.decision.named(prediction.probabilities),
+            prediction=prediction and prediction.answer.prediction,
             could_be=could_be(judgement),
-            threshold=model and model.metadata.threshold,
+            threshold=model and model.metadata.decision.stated_threshold,
             model_digest=model and model.digest,
         )
         predictions = {model.metadata.recipe.palette.name: prediction} if model and prediction else {}
@@ -144,7 +145,7 @@ class Guard:
             frame=frame,
             verdict="unreadable",
             warning=f"Not read, because {error}",
-            threshold=self.model and self.model.metadata.threshold,
+            threshold=self.model and self.model.metadata.decision.stated_threshold,
             model_digest=self.model and self.model.digest,
         )
         return Examination(result, self.model)

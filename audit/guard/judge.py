@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ...models.calibration import Assessment, Calibration
+from ...models.decision.contests import leads
 from ...models.model import Model, Prediction
 from ...thermal.profile.condition import Measured, Specimen
 from ...thermal.recipe import Levels
@@ -67,29 +68,31 @@ def judge(model: Model, repair: Repair) -> Judgement:
         return Judgement(("scene",))
     measured, bare = look.measured, look.prediction
     assert bare.features is not None
-    assessment = calibration.assess(measured, bare.logit, bare.features, bool(repair.reasons))
+    assessment = calibration.assess(measured, bare.logits, bare.features, bool(repair.reasons))
     if model.metadata.takes_pictures_untouched:
         assessment = _against_pictures(assessment, calibration, repair, measured)
     beyond: list[Reason] = [_REASON_OF_SEVERITY[name] for name in calibration.beyond(measured)]
     if repair.palette and repair.palette.doubt:
-        recipe = model.metadata.recipe
-        more = margin_for(
-            repair.palette.doubt,
-            measured.levels,
-            bare.logit,
-            lambda bent: model.predict([recipe.tensor(bent)])[0].logit,
-        )
+        more = _margin_for_doubt(model, repair.palette.doubt, measured.levels, bare)
         assessment = replace(assessment, margin=float(np.hypot(assessment.margin, more)))
     prediction = bare.shifted(assessment.shift)
     turned: list[Reason] = ["orientation"] if look.turns else []
     found: list[Reason] = [*repair.reasons, *turned, *beyond, *assessment.differences]
     reasons: tuple[Reason, ...] = tuple(dict.fromkeys(found))
     judgement = Judgement(reasons, None, None, look.turns, assessment, bool(beyond), measured, bare)
-    if beyond or abs(prediction.logit - model.metadata.threshold_logit) < assessment.margin:
+    if beyond or leads(prediction.from_threshold)[0] < assessment.margin:
         return replace(judgement, reasons=("uncertain", *reasons))
     # Nearly every picture that needs repair is a JPEG too, so that is said only of one that needs none.
     told: tuple[Reason, ...] = tuple(reason for reason in reasons if reason != "compression") or reasons
     return replace(judgement, reasons=told, levels=measured.levels, prediction=prediction)
+
+
+def _margin_for_doubt(model: Model, doubt: float, levels: Levels, bare: Prediction) -> float:
+    def lead(given: Prediction) -> float:
+        return float(leads(given.from_threshold, ranked_by=bare.from_threshold)[0])
+
+    tensor = model.metadata.recipe.tensor
+    return margin_for(doubt, levels, lead(bare), lambda bent: lead(model.predict([tensor(bent)])[0]))
 
 
 def _specimen(model: Model, repair: Repair) -> Specimen:

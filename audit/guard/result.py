@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
+from ...models.decision import Answer, Probabilities
 from .reasons import Reason
 
 Verdict = Literal["ok", "mismatch", "unknown", "unreadable"]
@@ -53,17 +54,24 @@ class Result(Record):
     )
     shape: tuple[int, int] | None = Field(default=None, description="Rows and columns.")
     celsius: Celsius | None = None
-    probability: float | None = Field(default=None, description="Of the positive class, after any repair.")
+    probability: float | None = Field(default=None, description="Of the positive classes, after any repair.")
+    probabilities: Probabilities | None = Field(default=None, description="Of each class.")
     prediction: str | None = None
-    could_be: Bounds | None = Field(
-        default=None, description="Where it is withheld as too near the threshold: the probability's bounds."
+    could_be: dict[str, Bounds] | None = Field(
+        default=None, description="Where it is withheld as too near another answer: each class's bounds."
     )
     probability_as_received: float | None = Field(
         default=None, description="Audit only: the picture untouched."
     )
-    threshold: float | None = None
+    prediction_as_received: str | None = None
+    threshold: float | None = Field(default=None, description="Null over two classes: the likeliest wins.")
     model_digest: str | None = Field(default=None, description="SHA-256 of the model file.")
     by_palette: dict[str, float] | None = Field(default=None, description="Audit only: re-rendered in each.")
+    prediction_by_palette: dict[str, str] | None = None
+
+    @property
+    def answer(self) -> Answer:
+        return Answer(self.probability, self.prediction)
 
     def _repr_html_(self) -> str:
         fields = self.model_dump(exclude_none=True, exclude_defaults=True, exclude={"model_digest"})

@@ -1,20 +1,21 @@
 """One answer for a subject, from all of their images.
 
-The subject's probability is the mean of the answered images'. Each withheld image stands for the range that
-its probability could have had. If the mean over all images is decided otherwise at either end of those
-ranges, the withheld images could have turned the answer, and there is none.
+The subject's probabilities are the means of the answered images'. Each withheld image stands for the range
+that each class's probability could have had. If the mean over all images is decided otherwise with any one
+class at the top of those ranges and the rest at the bottom, the withheld images could have turned the answer,
+and there is none.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
+import numpy as np
 from pydantic import Field
 
+from ...models.decision import Answer, Decision, Floats, Probabilities
+from ...models.decision.contests import softmax_of
 from .judge import Judgement
 from .result import Bounds, Record, Result
-
-Decide = Callable[[float], str]
-"""From a probability to a class, as a model's `class_of`."""
 
 _ANYTHING: Bounds = (0.0, 1.0)
 _MARGINS = 2.0
@@ -25,42 +26,54 @@ class Combined(Record):
     """The answer for one subject, or for all the frames of one file."""
 
     probability: float | None = Field(description="The mean over the answered images. Null with no answer.")
+    probabilities: Probabilities | None = Field(default=None, description="The same for each class.")
     prediction: str | None
     answered: int = Field(description="The images that have a prediction of their own.")
     warning: str | None = Field(default=None, description="What the withheld images mean for the answer.")
 
 
-def could_be(judgement: Judgement) -> Bounds | None:
-    """For an image that is withheld only for lying too near the threshold. Of others nothing is known."""
+def could_be(judgement: Judgement) -> dict[str, Bounds] | None:
+    """For an image that is withheld only for lying too near another answer. Of others nothing is known."""
     if judgement.prediction or not judgement.bare or judgement.uncalibrated:
         return None
-    shift, reach = judgement.assessment.shift, _MARGINS * judgement.assessment.margin
-    low, high = (judgement.bare.shifted(shift + way * reach).probability for way in (-1, 1))
-    return low, high
+    decision, corrected = judgement.bare.decision, judgement.bare.shifted(judgement.assessment.shift)
+    reaches = _MARGINS * judgement.assessment.margin * np.eye(len(decision.classes))
+    low, high = (softmax_of(decision.scores(corrected.logits) + way * reaches).diagonal() for way in (-1, 1))
+    return dict(zip(decision.classes, zip(low.tolist(), high.tolist(), strict=True), strict=True))
 
 
-def combine(results: Sequence[Result], decide: Decide) -> Combined:
+def combine(results: Sequence[Result], decision: Decision) -> Combined:
     """Of one subject's results. Each image counts once, and so does each frame of a sequence."""
-    answered = [result.probability for result in results if result.probability is not None]
-    withheld = [result.could_be or _ANYTHING for result in results if result.probability is None]
-    probability = subject_probability(answered, withheld, decide)
+    answered = [result.probabilities for result in results if result.probabilities]
+    withheld = [result.could_be or {} for result in results if not result.probabilities]
+    mean = _subject_probabilities(answered, withheld, decision)
+    probability, prediction = Answer() if mean is None else decision.answer(mean)
     return Combined(
         probability=probability,
-        prediction=None if probability is None else decide(probability),
+        probabilities=None if mean is None else decision.named(mean),
+        prediction=prediction,
         answered=len(answered),
-        warning=_warning(len(answered), len(withheld), probability is not None),
+        warning=_warning(len(answered), len(withheld), mean is not None),
     )
 
 
-def subject_probability(
-    answered: Sequence[float], withheld: Sequence[Bounds], decide: Decide
-) -> float | None:
+def _subject_probabilities(
+    answered: Sequence[Probabilities], withheld: Sequence[dict[str, Bounds]], decision: Decision
+) -> Floats | None:
     """The rule itself. None where no image was answered, or the withheld ones could turn the answer."""
+
+    def mean(images: Sequence[Probabilities]) -> Floats:
+        return np.array([fmean(each[name] for each in images) for name in decision.classes])
+
+    def favouring(rival: str) -> Iterator[Probabilities]:
+        for bounds in withheld:
+            yield {name: bounds.get(name, _ANYTHING)[name == rival] for name in decision.classes}
+
     if not answered:
         return None
-    probability = fmean(answered)
-    extremes = (fmean([*answered, *ends]) for ends in zip(*withheld, strict=True))
-    return probability if all(decide(each) == decide(probability) for each in extremes) else None
+    extremes = (mean([*answered, *favouring(rival)]) for rival in decision.classes if withheld)
+    outcomes = {decision.answer(each).prediction for each in (mean(answered), *extremes)}
+    return mean(answered) if len(outcomes) == 1 else None
 
 
 def _warning(answered: int, withheld: int, holds: bool) -> str | None:

@@ -15,7 +15,6 @@ from ...thermal.readers.pictures import from_rgb
 from ...thermal.recipe import Levels
 from ...thermal.simulate import Drawing
 from ...thermal.site import Site
-from ..statistics.estimates import changed_decisions
 from .examine import Guard
 from .reasons import Reason
 from .result import Result
@@ -78,9 +77,8 @@ def repair_cost(model: Model, frames: Sequence[Levels], executor: Executor) -> R
     metadata, trials = model.metadata, trials_for(model.metadata)
 
     def changed(levels: Levels) -> NDArray[np.bool_]:
-        clean = model.predict([metadata.recipe.tensor(levels)])[0].probability
-        repaired = np.array([trial.run(model, levels).probability for trial in trials], dtype=float)
-        return changed_decisions(clean, repaired, metadata.threshold)
+        clean = model.predict([metadata.recipe.tensor(levels)])[0].answer.prediction
+        return np.array([trial.run(model, levels).prediction != clean for trial in trials])
 
     shares = np.mean(list(in_order(executor, changed, frames)), axis=0)
     return RepairCost(

@@ -37,11 +37,12 @@ def warning(repair: Repair, judgement: Judgement, metadata: Metadata | None) -> 
         parts.append(f"{repair.unrecovered:.0%} of its pixels had to be guessed.")
     if repair.palette and flat_levels(repair.palette).any():
         parts.append(f"{repair.palette.name} gives many levels one colour, so it cannot be inverted exactly.")
-    if judgement.assessment.differences or judgement.assessment.shift:
+    if judgement.assessment.differences or any(judgement.assessment.shift):
+        rival = "the next class" if metadata and len(metadata.classes) > 2 else "the threshold"
         parts.append(
             f"Such an image is not the original: on the model's own frames its condition changed "
             f"{judgement.assessment.changed:.0%} of decisions. This answer was corrected for that, and is "
-            "far enough from the threshold to hold."
+            f"far enough from {rival} to hold."
         )
     elif repair.reasons:
         parts.append(f"A repaired picture is not the original{_cost(repair, metadata)}.")

@@ -58,7 +58,7 @@ def _warnings(group: Group) -> Iterator[str]:
         if gives_label_away(values, labelled.truth, labelled.subjects):
             yield f"Warning: {name} goes with the label here, which may flatter pictures as received."
     if labelled.records:
-        yield from confounders(labelled.entries, labelled.positive)
+        yield from confounders(labelled.entries, labelled.decision.positives)
     if seen := sum(record.trained_on for record in group.records):
         scored = sum(record.trained_on for record in labelled.records)
         flattered = "AUROC too" if scored else "the decisions changed"
@@ -76,7 +76,7 @@ def _gaps(group: Group) -> Iterator[str]:
         yield "No labels, so no AUROC or other accuracy figures."
     elif labelled < len(group.records):
         yield f"AUROC and the other accuracy figures are over the {counted(labelled, 'labelled image')}."
-    if labelled and rendered.records and len(rendered.by_class) < 2:
+    if labelled and rendered.records and len(set(rendered.labelled.truth)) < 2:
         yield "The re-rendered images do not hold both classes, so they have no AUROC or AUPRC."
     if unknown := rendered.subjects.count(None):
         yield (

@@ -1,16 +1,18 @@
 """From an audit's records to its figures."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import PurePath
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...models.decision import Answer, Answers, Decision
 from ...models.metadata import Metadata
+from ..checks import metrics_of
 from ..guard.result import Result
-from ..statistics.estimates import Estimate, Interval, Sample, changed_decisions
+from ..statistics.estimates import Estimate, Interval, Sample
 from .records import Audited
 from .schema import (
     Counts,
@@ -33,8 +35,6 @@ class Group:
         self.results = [record.result for record in records]
         self.entries = [record.entry for record in records]
         self.subjects = [record.entry.subject for record in records]
-        self.probabilities = [result.probability for result in self.results]
-        self.threshold = metadata.threshold if metadata else 0.5
 
     def where(self, keep: Sequence[object]) -> "Group":
         return Group([record for record, kept in zip(self.records, keep, strict=True) if kept], self.metadata)
@@ -60,14 +60,28 @@ class Group:
     def labelled(self) -> "Group":
         return self if self.has_label.all() else self.where(self.has_label.tolist())
 
-    @property
-    def positive(self) -> str:
-        """Without a model, any one class serves to see what goes with the label."""
-        return self.metadata.positive if self.metadata else next(iter(self.by_class), "")
+    @cached_property
+    def decision(self) -> Decision:
+        """Without a model, any one class serves as positive, to see what goes with the label."""
+        classes = tuple(self.by_class) or ("",)
+        return self.metadata.decision if self.metadata else Decision(classes, classes[:1])
+
+    @cached_property
+    def answers(self) -> Answers:
+        """Those behind the guard."""
+        return self.answers_of(result.answer for result in self.results)
+
+    def answers_of(self, answers: Iterable[Answer]) -> Answers:
+        return self.decision.gathered(answers)
+
+    @cached_property
+    def as_received(self) -> Answers:
+        """Those of the bare model to each picture. Temperatures have only the one."""
+        return self.answers_of(_of_picture(r) if r.source == "rendering" else r.answer for r in self.results)
 
     @cached_property
     def truth(self) -> list[bool]:
-        return [entry.label == self.positive for entry in self.entries]
+        return [entry.label in self.decision.positives for entry in self.entries]
 
     @cached_property
     def by_class(self) -> dict[str, "Group"]:
@@ -77,10 +91,10 @@ class Group:
             for name in sorted(filter(None, set(labels)))
         }
 
-    def metrics(self, probabilities: Sequence[float | None]) -> dict[str, Estimate]:
-        """Of the labelled images, given a probability or None for each image."""
-        scores = np.array(probabilities, dtype=float)[self.has_label]
-        return self.labelled.sample.metrics(self.labelled.truth, scores, self.threshold)
+    def metrics(self, answers: Answers) -> dict[str, Estimate]:
+        """Of the labelled images, given an answer for each image."""
+        labels = [entry.label for entry in self.labelled.entries]
+        return metrics_of(self.labelled.sample, labels, answers[self.has_label], self.decision)
 
     def performance(self, metrics: dict[str, Estimate]) -> Performance:
         return Performance(
@@ -97,15 +111,11 @@ class Group:
             f1_ci=metrics["f1"].interval,
         )
 
-    def auroc(self, probabilities: Sequence[float | None]) -> float | None:
-        return (
-            self.metrics(probabilities)["auroc"].value if len(self.by_class) == 2 and self.metadata else None
-        )
+    def auroc(self, answers: Answers) -> float | None:
+        return self.metrics(answers)["auroc"].value if len(self.by_class) > 1 and self.metadata else None
 
-    def changed(self, before: Sequence[float | None], after: Sequence[float | None]) -> Estimate:
-        return self.sample.mean(
-            changed_decisions(np.array(before, float), np.array(after, float), self.threshold)
-        )
+    def changed(self, before: Answers, after: Answers) -> Estimate:
+        return self.sample.mean(after.changed_from(before))
 
     @property
     def verdicts(self) -> Counter:
@@ -120,8 +130,10 @@ def palette_figures(everything: Group) -> dict[str, PaletteFigures]:
     group = everything.where([result.by_palette for result in everything.results])
     if not group.records or not group.metadata:
         return {}
-    rendered = [result.by_palette or {} for result in group.results]
-    scores = {name: [each[name] for each in rendered] for name in rendered[0]}
+    scores = {
+        name: group.answers_of(_in_palette(result, name) for result in group.results)
+        for name in group.results[0].by_palette or {}
+    }
     metrics = {name: group.metrics(values) for name, values in scores.items()}
     own = group.metadata.recipe.palette.name
 
@@ -158,9 +170,11 @@ def palette_figures(everything: Group) -> dict[str, PaletteFigures]:
 
 def site_figures(group: Group) -> SiteFigures:
     ways: dict[WayName, Way] = {
-        "as_received": _way(group, [_as_received(result) for result in group.results]),
-        "repaired": _way(group, group.probabilities),
-        "withheld": _way(group, [r.probability if r.verdict == "ok" else None for r in group.results]),
+        "as_received": _way(group, group.as_received),
+        "repaired": _way(group, group.answers),
+        "withheld": _way(
+            group, group.answers_of(r.answer if r.verdict == "ok" else Answer() for r in group.results)
+        ),
     }
     folders = defaultdict(list)
     for record in group.records:
@@ -177,12 +191,12 @@ def site_figures(group: Group) -> SiteFigures:
     )
 
 
-def _way(group: Group, probabilities: Sequence[float | None]) -> Way:
-    called = group.sample.mean([np.nan if p is None else p >= group.threshold for p in probabilities])
+def _way(group: Group, answers: Answers) -> Way:
+    called = group.sample.mean(answers.called, answers.given)
     return Way(
-        **dict(group.performance(group.metrics(probabilities))),
-        predicted=sum(probability is not None for probability in probabilities),
-        changed=group.changed(group.probabilities, probabilities).value,
+        **dict(group.performance(group.metrics(answers))),
+        predicted=int(answers.given.sum()),
+        changed=group.changed(group.answers, answers).value,
         called_positive=called.value,
         called_positive_ci=called.interval,
     )
@@ -193,8 +207,13 @@ def _mask_overlap(group: Group) -> MaskOverlap:
     return MaskOverlap(**dict(group.counts), iou=overlap.value, iou_ci=overlap.interval)
 
 
-def _as_received(result: Result) -> float | None:
-    return result.probability_as_received if result.source == "rendering" else result.probability
+def _of_picture(result: Result) -> Answer:
+    return Answer(result.probability_as_received, result.prediction_as_received)
+
+
+def _in_palette(result: Result, name: str) -> Answer:
+    assert result.by_palette and result.prediction_by_palette
+    return Answer(result.by_palette[name], result.prediction_by_palette[name])
 
 
 def _folder(group: Group) -> Folder:
@@ -202,8 +221,8 @@ def _folder(group: Group) -> Folder:
         **dict(group.counts),
         verdicts=group.verdicts,
         palettes=group.palettes,
-        auroc_as_received=group.auroc([_as_received(result) for result in group.results]),
-        auroc_repaired=group.auroc(group.probabilities),
+        auroc_as_received=group.auroc(group.as_received),
+        auroc_repaired=group.auroc(group.answers),
     )
 
 
@@ -212,8 +231,7 @@ def _radiometric(everything: Group) -> Radiometric | None:
     if not both.records or not both.metadata:
         return None
     judged = both.where([result.probability is not None for result in both.results])
-    temperatures = judged.probabilities
-    pictures = [result.probability_as_received for result in judged.results]
+    temperatures, pictures = judged.answers, judged.answers_of(map(_of_picture, judged.results))
     return Radiometric(
         images=len(both.records),
         other_palette=sum(result.palette not in both.metadata.accepted_palettes for result in both.results),

@@ -11,6 +11,7 @@ from PIL import Image
 
 from ...models.attention import iou, region
 from ...models.calibration import Assessment
+from ...models.decision.contests import winners
 from ...models.model import Prediction
 from ...support.atomic import write_atomically
 from ...support.errors import PaletteAuditError, UnrelatedFileError
@@ -20,7 +21,7 @@ from ...thermal.datasets.regions import read_region
 from ...thermal.datasets.sets import Entry
 from ...thermal.palettes.tables import Palette, canonical
 from ...thermal.profile.habits import traits_of
-from ..guard.comparison import compared
+from ..guard.comparison import compared, with_palettes
 from ..guard.examine import Examination, Guard
 from ..guard.result import Result
 from .repaired import frame_path
@@ -33,8 +34,8 @@ class Standing:
     assessment: Assessment
     scores: NDArray[np.float32]
     """Those of `Population.scores`."""
-    logit: float
-    """The bare network's."""
+    winner: int
+    """The bare network's class, as `winners` numbers them."""
     calibrated: bool
     """False for a condition past all that was calibrated."""
 
@@ -82,10 +83,9 @@ def add_palettes(guard: Guard, palettes: Sequence[Palette], records: list[Audite
         if known := record.result.by_palette:
             if not (more := again.in_palettes(palette for palette in palettes if palette.name not in known)):
                 raise PaletteAuditError(f"{record.result.path} changed during the audit. Run it again.")
-            by_palette = known | {name: each.probability for name, each in more.items()}
             record = replace(
                 record,
-                result=record.result.model_copy(update={"by_palette": by_palette}),
+                result=with_palettes(record.result, more),
                 overlaps=record.overlaps | _overlaps(guard, record.attention, more),
             )
         completed.append(record)
@@ -122,7 +122,10 @@ def _standing(examination: Examination) -> Standing | None:
     assert bare.features is not None
     traits = traits_of(judgement.measured.levels, model.metadata.recipe.scaling.masked)
     return Standing(
-        judgement.assessment, population.scores(traits, bare.features), bare.logit, not judgement.uncalibrated
+        judgement.assessment,
+        population.scores(traits, bare.features),
+        int(winners(bare.from_threshold)),
+        not judgement.uncalibrated,
     )
 
 

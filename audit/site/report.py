@@ -153,6 +153,8 @@ def _by_kind(results: Sequence[Result]) -> dict[str, dict[str, list[Result]]]:
 
 def _images_csv(report: Report, records: Sequence[Audited]) -> str:
     names = list(report.palettes)
+    # Of two classes, `probability` says all.
+    classes = report.model.classes if report.model and len(report.model.classes) > 2 else []
     header = [*_COLUMNS, "label", "subject", "reasons", "unrecovered", "min_c", "mean_c", "max_c", "warning"]
 
     def row(record: Audited) -> list[object]:
@@ -163,9 +165,11 @@ def _images_csv(report: Report, records: Sequence[Audited]) -> str:
             *((degrees.min, degrees.mean, degrees.max) if degrees else (None,) * 3),
             result.warning,
             *((result.by_palette or {}).get(name) for name in names),
+            *((result.probabilities or {}).get(name) for name in classes),
         ]
 
-    return csv_text([*header, *(f"probability_in_{name}" for name in names)], map(row, records))
+    header += [*(f"probability_in_{name}" for name in names), *(f"probability_of_{name}" for name in classes)]
+    return csv_text(header, map(row, records))
 
 
 def _worst(records: Sequence[Audited]) -> list[Audited]:
@@ -210,7 +214,7 @@ def _scene(guard: Guard, records: Sequence[Audited], palettes: Sequence[Palette]
 
     def telling(record: Audited) -> tuple[object, ...]:
         result, scores = record.result, list((record.result.by_palette or {}).values())
-        positive = scores[0] >= (result.threshold or 0)
+        positive = bool(guard.model and result.prediction in guard.model.metadata.decision.positives)
         return record.mask_overlap is not None, positive, result.verdict == "ok", max(scores) - min(scores)
 
     rendered = [record for record in records if record.result.by_palette]

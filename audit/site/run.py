@@ -6,8 +6,6 @@ from concurrent.futures import Executor
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from ...models.model import Model
 from ...models.runtime import Device, as_device
 from ...support.errors import PaletteAuditError, some
@@ -114,8 +112,7 @@ def audit_site(
     }
     shifts = site_shifts(group)
     checks = verdict.site_checks(group, skipped, shifts, model, policy)
-    scores = np.array(group.probabilities, dtype=float)
-    groups = group_figures(group.entries, scores, group.positive, group.threshold) if model else {}
+    groups = group_figures(group.entries, group.answers, group.decision.positives) if model else {}
     report = Report(
         passed=not any(check.blocks for check in checks),
         headline=verdict.headline(group, skipped, checks),
@@ -136,9 +133,8 @@ def audit_site(
         model=model and _facts(model),
         site=site_figures(group),
         palettes=palette_figures(group),
-        accuracy=metadata
-        and accuracies(group.entries, group.results, metadata.classes, metadata.positive, metadata.class_of),
-        subjects=subject_answers(group.entries, group.results, metadata.class_of) if metadata else [],
+        accuracy=metadata and accuracies(group.entries, group.results, metadata.decision),
+        subjects=subject_answers(group.entries, group.results, metadata.decision) if metadata else [],
         images=group.results,
         skipped=skipped,
         options={name: str(value) if value else None for name, value in options.items()},
@@ -199,8 +195,8 @@ def _facts(model: Model) -> ModelFacts:
         palette=recipe.palette.name,
         accepted_palettes=list(metadata.accepted_palettes),
         classes=list(metadata.classes),
-        positive=metadata.positive,
-        threshold=metadata.threshold,
+        positive=metadata.decision.positive,
+        threshold=metadata.decision.stated_threshold,
         range=recipe.scaling.range,
         masked_background=recipe.scaling.masked,
         size=recipe.size,

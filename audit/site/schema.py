@@ -32,8 +32,8 @@ class ModelFacts(Record):
     palette: str
     accepted_palettes: list[str]
     classes: list[str]
-    positive: str
-    threshold: float
+    positive: str = Field(description="Several are joined by `or`.")
+    threshold: float | None = Field(description="Null over two classes: the likeliest is the prediction.")
     range: Range | None = Field(description="Null for per-image scaling.")
     masked_background: bool
     size: tuple[int, int]

@@ -43,8 +43,9 @@ def site_shifts(group: Group) -> list[Shift]:
     mean = np.mean([np.mean([each.scores for each in own], axis=0) for own in subjects], axis=0)
     strengths, places = np.split(mean, [len(population.habits)])
     # Of a difference between two means of scores that vary by 1: the site's, and the training data's.
-    positive = np.mean([each.logit >= metadata.threshold_logit for own in subjects for each in own])
-    variance = 1 / count + float(np.sum(np.square([1 - positive, positive]) / population.subjects))
+    called = [each.winner for own in subjects for each in own]
+    shares = np.bincount(called, minlength=len(population.subjects)) / len(called)
+    variance = 1 / count + float(np.sum(np.square(shares) / population.subjects))
     limit = stdtrit(count + min(population.subjects), 1 - _BY_CHANCE / len(population.habits)) * variance**0.5
     shifts += _habits(population, strengths, limit, calibration.max_changed)
     if not any(shift.harmful for shift in shifts):

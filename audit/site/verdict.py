@@ -39,10 +39,10 @@ def site_checks(
     if not model:
         return [*checks, not_checked("model", "anything about a model", "None was given. Give --model.")]
     accuracy = list(_accuracy_checks(group, model.metadata, policy))
-    vouched = [check.status for check in accuracy[:3]] == ["passed"] * 3
+    vouched = all(check.status == "passed" for check in accuracy)
     vouched &= len(_unseen(group).records) >= _ENOUGH_LABELLED * len(group.records)
     likeness = _likeness(group, () if vouched else shifts, model)
-    return [*checks, *accuracy, likeness, *_uncertain(group, policy), *unsealed(model)]
+    return [*checks, *accuracy, *_unlabelled(group), likeness, *_uncertain(group, policy), *unsealed(model)]
 
 
 def headline(group: Group, skipped: Sequence[Skipped], checks: Sequence[Check]) -> str:
@@ -138,7 +138,7 @@ def _accuracy_checks(everything: Group, metadata: Metadata, policy: Policy) -> I
         why = seen if everything.labelled.records else "There are no labels. Give --labels."
         yield not_checked(ACCURACY, "accuracy", why)
         return
-    for limit in accuracy_limits(group.metrics(group.probabilities), metadata, policy):
+    for limit in accuracy_limits(group.metrics(group.answers), metadata.decision, policy):
         part = group.where([record.entry.label in limit.classes for record in group.records])
         found = f"{figure(limit.estimate.value, 2)} on {counted(len(part.records), 'image')}"
         cause = f"The {limit.name} is {found}, below {limit.at_least:g}. {limit.cause}"
@@ -152,6 +152,10 @@ def _accuracy_checks(everything: Group, metadata: Metadata, policy: Policy) -> I
             why = f"It takes {policy.min_subjects} subjects labelled {name}, and here there are {people}."
             check = check.model_copy(update={"status": "not_checked", "message": why})
         yield check
-    if unlabelled := len(everything.records) - len(everything.labelled.records):
+
+
+def _unlabelled(group: Group) -> Iterator[Check]:
+    """Where nothing is labelled, that was said already."""
+    if _unseen(group).records and (unlabelled := len(group.records) - len(group.labelled.records)):
         name = f"accuracy on {counted(unlabelled, 'unlabelled image')}"
         yield not_checked(ACCURACY, name, "List every image in the labels file.")

@@ -112,11 +112,14 @@ class Sample:
         return Estimate(_ratio(total, kept.sum(axis=1)), self._holds(where), self._count(where))
 
     def metrics(
-        self, truth: ArrayLike, probabilities: ArrayLike, threshold: float = 0.5
+        self, truth: ArrayLike, probabilities: ArrayLike, called: ArrayLike | None = None
     ) -> dict[str, Estimate]:
-        """Each of `METRICS`. A withheld image, given as NaN, ranks as 0.5 and is decided wrongly."""
+        """Each of `METRICS`. A withheld image, given as NaN, ranks as 0.5 and is decided wrongly.
+
+        `called` tells which images were predicted to be positive: by default, those from 0.5 on.
+        """
         truth, scores = np.asarray(truth, dtype=bool), np.asarray(probabilities, dtype=float)
-        called = np.where(np.isnan(scores), ~truth, scores >= threshold)
+        called = np.where(np.isnan(scores), ~truth, scores >= 0.5 if called is None else called)
         hits, calls, positives = (self._kept[:, w].sum(axis=1) for w in (truth & called, called, truth))
         smaller = min(self._count(truth), self._count(~truth))
         strata = self._holds(truth) + 2 * self._holds(~truth)
@@ -144,12 +147,6 @@ class Sample:
         auroc = _ratio(np.einsum("gn,gn->g", new_false, 2 * true - new_true, dtype=float) / 2, pairs)
         precision = true / np.maximum(true + false, 1)
         return auroc, _ratio(np.einsum("gn,gn->g", new_true, precision), true[:, -1] * (pairs > 0))
-
-
-def changed_decisions(before: ArrayLike, after: ArrayLike, threshold: float) -> NDArray[np.bool_]:
-    """Where the class differs. A withheld prediction, given as NaN, counts as changed."""
-    before, after = np.asarray(before, dtype=float), np.asarray(after, dtype=float)
-    return ((before >= threshold) != (after >= threshold)) | np.isnan(after) | np.isnan(before)
 
 
 def gives_label_away(kinds: Sequence[object], truth: Sequence[bool], subjects: Sequence[str | None]) -> bool:

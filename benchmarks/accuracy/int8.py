@@ -94,9 +94,8 @@ def main():
         weights, biases = np.zeros(features.shape), np.zeros(len(rows))
         for fold in folds:
             strength = HeadFitter(features[None], truth, fold.training).best_strength(fold.validations)
-            weights[fold.test], biases[fold.test] = HeadFitter(features[None], truth, fold.training).fit(
-                strength
-            )
+            head = HeadFitter(features[None], truth, fold.training).fit(strength)
+            weights[fold.test], biases[fold.test] = (each[1] - each[0] for each in head)
         fp32 = expit((features * weights).sum(axis=1) + biases)
         print(f"| {arch} | fp32 | {fp32_ms:.1f} | | {roc_auc_score(truth, fp32):.3f} | | |", flush=True)
 

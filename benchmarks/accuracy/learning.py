@@ -33,9 +33,7 @@ def site(palette, frames, overlays, model, rng):
 def original(celsius, model):
     """The bare network's decision on the frame itself."""
     recipe = model.metadata.recipe
-    return model.metadata.class_of(
-        model.predict([recipe.tensor(recipe.scaling.levels(celsius))])[0].probability
-    )
+    return model.predict([recipe.tensor(recipe.scaling.levels(celsius))])[0].answer.prediction
 
 
 def main():

@@ -53,7 +53,7 @@ def audited(rows, camera, model):
 
 def bare(record, model):
     """The network's own decision, without the guard's correction or margin."""
-    return record.standing and record.standing.logit >= model.metadata.threshold_logit
+    return record.standing and record.standing.winner > 0
 
 
 def failures(records, model, size, label=None, labelled=False):

@@ -64,14 +64,14 @@ def read_onnx(path: Path) -> onnx.ModelProto:
     return model
 
 
-def core_of(model: onnx.ModelProto, said: Description, searching: bool, file: Path) -> Core:
+def core_of(model: onnx.ModelProto, said: Description, searching: bool, classes: int, file: Path) -> Core:
     """Asks for whatever neither the graph nor `said` tells, and refuses what the graph contradicts.
 
     The core takes RGB of 0 to 255, until it is given a pipeline.
     """
     graph = model.graph
     shape = _input_shape(graph, file)
-    output = _class_output(graph, said.output_name, file)
+    output = _class_output(graph, said.output_name, classes, file)
     layout = _agreed("--layout", said.layout, _layout_of(shape), file)
     channels, rows, columns = [shape[3], *shape[1:3]] if layout == "nhwc" else shape[1:]
     size = _agreed("--size", said.size, (rows, columns) if layout and rows and columns else None, file)
@@ -126,12 +126,13 @@ def _layout_of(shape: Shape) -> Layout | None:
     return None if first == last else "nchw" if first else "nhwc"
 
 
-def _class_output(graph: onnx.GraphProto, name: str | None, file: Path) -> onnx.ValueInfoProto:
+def _class_output(graph: onnx.GraphProto, name: str | None, classes: int, file: Path) -> onnx.ValueInfoProto:
     """Features and predicted labels may stand beside it."""
     fitting = [
         value
         for value in graph.output
-        if value.type.tensor_type.elem_type in _FLOATS and math.prod(n or 1 for n in shape_of(value)[1:]) <= 2
+        if value.type.tensor_type.elem_type in _FLOATS
+        and math.prod(n or 1 for n in shape_of(value)[1:]) <= classes
     ]
     chosen = [value for value in graph.output if value.name == name] if name else fitting or graph.output
     if len(chosen) != 1:

@@ -1,12 +1,15 @@
 """What an adoption tells the owner: how the model was understood, and what was proved."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ...audit.guard.examples import Example
 from ...audit.statistics.estimates import Sample
+from ...models.decision import Answer
 from ...models.metadata import Metadata
 from ...models.model import Model, Prediction
 from ...support.parallel import in_order, threads_unless
+from ...support.text import in_words
 from ..graph.core import Core
 from .pipeline import Pipeline
 from .reference import Reference
@@ -28,7 +31,9 @@ def remarks(
     yield _reading(core, model.metadata)
     yield from _proved(pipeline, proof, model.metadata)
     yield from _drawing(model.metadata)
-    yield from _agreement(model, frames, examples[:_SCORED_FRAMES], proved=proof is not None)
+    yield from _agreement(
+        model, frames, examples[:: -(-len(examples) // _SCORED_FRAMES)], proved=proof is not None
+    )
 
 
 def _reading(core: Core, metadata: Metadata) -> str:
@@ -39,7 +44,7 @@ def _reading(core: Core, metadata: Metadata) -> str:
     return (
         f"Its input is {metadata.recipe.palette.name} over {span}{masked}, {core.size[0]}×{core.size[1]}, "
         f"{convention.layout.upper()}, {convention.channels.upper()}. It gives {convention.output} for "
-        f"{' and '.join(metadata.classes[-core.width :])}; {metadata.positive} is the positive class."
+        f"{in_words(metadata.classes[-core.width :])}; {metadata.decision.positive} is the positive class."
     )
 
 
@@ -67,6 +72,9 @@ def _proved(pipeline: Pipeline, proof: Proof | None, metadata: Metadata) -> Iter
         f"Found {pipeline}. With it the model{before} gives your probabilities for all {proof.files} files, "
         f"to within {proof.error:.1g}."
     )
+    for side in (metadata.decision.negatives, metadata.decision.positives):
+        if len(side) > 1:
+            yield f"One probability cannot tell {in_words(side)} apart, so their order is taken on trust."
     if proof.untold:
         yield (
             f"Warning: those files cannot tell {' or '.join(proof.untold)}, which will matter for pictures "
@@ -75,14 +83,14 @@ def _proved(pipeline: Pipeline, proof: Proof | None, metadata: Metadata) -> Iter
     if pipeline.swapped:
         yield (
             f"Warning: its outputs are in the order {','.join(metadata.classes)}, not as --classes has them. "
-            f"That holds if your probabilities are those of {metadata.positive}."
+            f"That holds if your probabilities are those of {metadata.decision.positive}."
         )
 
 
 def _agreement(model: Model, frames: Reference, examples: Sequence[Example], proved: bool) -> Iterator[str]:
     """No check of the graph can find a wrong answer about it, but labelled frames can."""
     metadata, labelled = model.metadata, [example for example in examples if example.entry.label]
-    truth = [example.entry.label == metadata.positive for example in labelled]
+    truth = [example.entry.label in metadata.decision.positives for example in labelled]
     if len(set(truth)) < 2:
         return
 
@@ -95,11 +103,22 @@ def _agreement(model: Model, frames: Reference, examples: Sequence[Example], pro
 
     with threads_unless(None) as executor:
         given = in_order(executor, predicted, labelled)
-        auroc = Sample(len(truth)).metrics(truth, [each.probability for each in given])["auroc"].value or 0
+        predictions = list(given)
+    auroc = Sample(len(truth)).metrics(truth, [each.probability for each in predictions])["auroc"].value or 0
     found = f"On {len(truth)} reference frames its AUROC is {auroc:.3f}."
     doubt = (
-        f"check that the expected probabilities are those of {metadata.positive}"
+        f"check that the expected probabilities are those of {metadata.decision.positive}"
         if proved
         else "check the order of --classes, --palette, --channels and --normalize"
     )
     yield found if auroc >= _POOR_AUROC else f"Warning: {found} That is poor for training data: {doubt}."
+    if len(metadata.classes) > 2:
+        yield from _mistaken_classes(labelled, [each.answer for each in predictions])
+
+
+def _mistaken_classes(labelled: Sequence[Example], answers: Sequence[Answer]) -> Iterator[str]:
+    """An AUROC is blind to two positive classes that have changed places."""
+    pairs = Counter((e.entry.label, each.prediction) for e, each in zip(labelled, answers, strict=True))
+    commonest = {label: prediction for (label, prediction), _ in reversed(pairs.most_common())}
+    if wrong := [f"{label} is mostly called {name}" for label, name in commonest.items() if label != name]:
+        yield f"Warning: among the reference frames, {in_words(wrong)}. Check the order of --classes."

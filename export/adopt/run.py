@@ -9,12 +9,14 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ...models.decision import Decision
 from ...models.metadata import Fingerprints, Metadata
 from ...models.model import Model
 from ...support.errors import PaletteAuditError, brief
 from ...support.parallel import Progress, quietly, threads_unless
+from ...support.text import counted
 from ...thermal.datasets.labels import class_key
-from ...thermal.datasets.sets import positive_class
+from ...thermal.datasets.sets import positive_classes
 from ...thermal.palettes.tables import Palette
 from ...thermal.profile.reference import Profile
 from ...thermal.recipe import Span
@@ -67,8 +69,9 @@ def adopt(
         description: What its file does not tell. Without `expect`, that includes `resize`.
         expect: A CSV of `path` and `probability`, as the owner's own code gives them for ten or more
             reference files. They decide what `description` leaves out. No file is written that misses them.
-        positive: The class whose probability is reported. By default, the one that does not mean healthy.
-        threshold: From this probability on, the prediction is the positive class.
+        positive: The class whose probability is reported, or several as `A,B`. By default, all that do not
+            mean healthy.
+        threshold: From this probability on, the prediction is the positive class. Only for two classes.
         span: The °C that its training pictures were drawn over, or `own` if each had its own range.
             By default, pictures show whether they share a span.
         background: The value that masks the background, None for none, or `auto`.
@@ -90,16 +93,16 @@ def adopt(
     searching = expect is not None
     check_budget(max_changed)
     _check_request(out, threshold, classes)
-    positive = positive_class(classes, positive)
+    positives = positive_classes(classes, positive)
     own = palette if isinstance(palette, Palette) else load_palette(palette)
-    core, original = _read(source, said, searching)
+    core, original = _read(source, said, searching, len(classes))
     if core.channels == 1 and not own.is_grey:
         raise PaletteAuditError(
             f"{source} takes one channel, which {own.name} does not fit. Give a grey --palette."
         )
     pipeline = likeliest_pipeline(said, core)
-    core = _with_width(pipeline.given_to(core), original, source)
-    ordered = _in_output_order(classes, positive, core.width, said.output_class, searching, source)
+    core = _with_width(pipeline.given_to(core), original, len(classes), source)
+    ordered = _in_output_order(classes, positives, core.width, said.output_class, searching, source)
 
     entries = reference_entries(Path(reference), Path(labels) if labels else None, subject_pattern, classes)
     with threads_unless(None) as executor:
@@ -107,7 +110,8 @@ def adopt(
         frames, proof = read(), None
         if expect is not None:
             listed = read_expected(Path(expect), Path(reference))
-            search = Search(core, ordered.index(positive), listed, frames.given_to_owner, executor, progress)
+            sides = [name in positives for name in ordered]
+            search = Search(core, sides, listed, frames.given_to_owner, executor, progress)
             proof = search(said, radiometric=frames.is_radiometric(listed[0].path))
             pipeline = proof.pipeline
             frames = read(shown=True) if pipeline.colours.shown else frames
@@ -117,8 +121,8 @@ def adopt(
         arch=said.arch or source.stem,
         recipe=frames.recipe(examples, look, core.size, pipeline.geometry),
         accepted_palettes=(own.name,),
-        classes=(ordered[1], ordered[0]) if pipeline.swapped else ordered,
-        positive=positive,
+        classes=ordered[::-1] if pipeline.swapped else ordered,
+        positive=Decision(ordered, positives).stored_positive,
         threshold=threshold,
         profile=Profile.fit([example.scene for example in examples], subjects, look),
         training_frames=Fingerprints.of(
@@ -145,10 +149,14 @@ def _check_request(out: Path, threshold: float, classes: Sequence[str]) -> None:
     if not 0 < threshold < 1:
         raise PaletteAuditError(f"{threshold} is no threshold. Give a probability between 0 and 1.")
     if len(set(map(class_key, classes))) < len(classes):
-        raise PaletteAuditError("--classes names one class twice. Give two different names.")
+        raise PaletteAuditError("--classes names one class twice. Give each its own name.")
+    if len(classes) > 2 and threshold != 0.5:
+        raise PaletteAuditError(
+            "Of over two classes, the likeliest is the prediction. Leave --threshold out."
+        )
 
 
-def _read(source: Path, said: Description, searching: bool) -> tuple[Core, Scorer]:
+def _read(source: Path, said: Description, searching: bool, classes: int) -> tuple[Core, Scorer]:
     """Its graph, and the original to hold the result against."""
     refuse_other_formats(source)
     if not source.is_file():
@@ -156,18 +164,23 @@ def _read(source: Path, said: Description, searching: bool) -> tuple[Core, Score
     if source.suffix.lower() in STATE_DICT_SUFFIXES:
         from .state_dict import TorchModel
 
-        model = TorchModel(source, said, searching)
+        model = TorchModel(source, said, searching, classes)
         return model.core, model.scores
     if said.transform_input is not None:
         raise PaletteAuditError("An ONNX graph holds its own input transform. Leave --transform-input out.")
-    return core_of(read_onnx(source), said, searching, source), Core.scores
+    return core_of(read_onnx(source), said, searching, classes, source), Core.scores
 
 
-def _with_width(core: Core, original: Scorer, source: Path) -> Core:
+def _with_width(core: Core, original: Scorer, classes: int, source: Path) -> Core:
     """Only running it shows how many numbers it gives."""
     noise = np.random.default_rng(0).integers(256, size=(3, *core.size), dtype=np.uint8)
     scores = _scores(original, core, [noise], source)
     core = replace(core, width=scores.shape[1])
+    if core.classes != classes:
+        raise PaletteAuditError(
+            f"{source} gives {counted(core.width, 'number')} an image, and --classes names {classes}. "
+            "Name each of its classes, in the order of its outputs."
+        )
     _probabilities(core, scores, source)
     return core
 
@@ -176,7 +189,7 @@ def _probabilities(core: Core, scores: NDArray[np.float64], source: Path) -> NDA
     given = core.probabilities(scores)
     if given.min() < 0 or given.max() > 1 or not np.allclose(given.sum(axis=1), 1, atol=2e-3):
         raise PaletteAuditError(
-            f"The outputs of {source} are not the probabilities of two classes, which add up to 1. "
+            f"The outputs of {source} are not the probabilities of its classes, which add up to 1. "
             "Export its logits, or give --output logits if it does."
         )
     return given
@@ -189,10 +202,6 @@ def _scores(original: Scorer, core: Core, tensors: Tensors, source: Path) -> NDA
         raise PaletteAuditError(
             f"{source} does not run ({brief(error)}). Check --size and --layout, or export it again."
         ) from error
-    if scores.shape[1] > 2:
-        raise PaletteAuditError(
-            f"{source} gives {scores.shape[1]} numbers an image. Give a model of two classes."
-        )
     if not np.isfinite(scores).all():
         raise PaletteAuditError(
             f"{source} gives outputs that are not numbers. Check --normalize and its weights."
@@ -201,16 +210,21 @@ def _scores(original: Scorer, core: Core, tensors: Tensors, source: Path) -> NDA
 
 
 def _in_output_order(
-    classes: Sequence[str], positive: str, width: int, output_class: str | None, searching: bool, source: Path
-) -> tuple[str, str]:
+    classes: Sequence[str],
+    positives: Sequence[str],
+    width: int,
+    output_class: str | None,
+    searching: bool,
+    source: Path,
+) -> tuple[str, ...]:
     """A single output may be for the second class or for the positive one, so the two must agree."""
-    first, second = classes
-    if width == 2 and output_class:
+    if width > 1 and output_class:
         raise PaletteAuditError(
             f"{source} has an output for each class. Give their order by --classes alone."
         )
-    if width == 2 or (output_class is None and (second == positive or searching)):
-        return first, second
+    if width > 1 or (output_class is None and (classes[1] in positives or searching)):
+        return tuple(classes)
+    first, second = classes
     meant = [name for name in classes if class_key(name) == class_key(output_class or "")]
     if not meant:
         ask(source, [f"--output-class {first} or {second}, the class that its one output is high for"])

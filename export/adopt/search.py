@@ -68,8 +68,8 @@ class _Runner:
 @dataclass(frozen=True)
 class Search:
     core: Core
-    positive: int
-    """Which of the two classes, in the order that was said."""
+    positives: Sequence[bool]
+    """Of each class, in the order that was said."""
     expected: Sequence[Expected]
     pictures: Pictures
     executor: Executor
@@ -77,7 +77,7 @@ class Search:
 
     def __call__(self, said: Description, radiometric: bool) -> Proof:
         """Raises, naming the nearest pipeline, if none gives the expected values."""
-        race = partial(self._race, _Network(self.core))
+        race = partial(self._race, _Network(self.core, self.positives))
         colours = colourings(said, self.core, [True, False] if radiometric else [False])
         self.progress("Searching for its pipeline", 0, 1 + _COLOURINGS_TRIED)
         ranked = race(geometries(said, self.core, common=True), colours, _FIRST_SHARE)
@@ -95,13 +95,15 @@ class Search:
         self, network: "_Network", shapes: list[Geometry], colours: list[Colours], share: float
     ) -> list[_Runner]:
         """All runners, the nearest first. Only those that are right so far get past the tenth file."""
-        everyone = [_Runner(Pipeline(*each)) for each in product(shapes, colours, (False, True))]
+        # One probability can put two classes in order, and no more.
+        swaps = (False, True) if self.core.classes == 2 else (False,)
+        everyone = [_Runner(Pipeline(*each)) for each in product(shapes, colours, swaps)]
         running = everyone
         for number, expected in enumerate(self.expected, 1):
             pictures = {shown: self.pictures(expected.path, shown) for shown in {c.shown for c in colours}}
             given = network.logits([runner.pipeline for runner in running], pictures, self.executor)
-            for runner, second in zip(running, given, strict=True):
-                runner.logits.append(second if self.positive != runner.pipeline.swapped else -second)
+            for runner, last in zip(running, given, strict=True):
+                runner.logits.append(last if self.positives[-1] != runner.pipeline.swapped else -last)
                 runner.misses.append(expected.miss(runner.logits[-1]))
             places = max(round(len(running) * share), _FEWEST_RUNNERS) if number < FEWEST_FILES else 0
             by_standing = enumerate(sorted(running, key=_Runner.standing))
@@ -139,22 +141,24 @@ class Search:
 
     def _refusal(self, nearest: _Runner) -> PaletteAuditError:
         order = ", with the classes in the other order," if nearest.pipeline.swapped else ""
+        classes = " Check the order of --classes too, and --positive." if self.core.classes > 2 else ""
         return PaletteAuditError(
             "No pipeline that we know gives the expected probabilities, so nothing was written. The nearest "
             f"is {nearest.pipeline}{order} and is off by up to {self._error(nearest):.2g}. Check that they "
             "come from this model, in evaluation mode and float32, with at least four decimals, and give any "
-            "unusual --normalize or --fit."
+            f"unusual --normalize or --fit.{classes}"
         )
 
 
 class _Network:
     """The graph, run once for each distinct input."""
 
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, positives: Sequence[bool]) -> None:
+        self._with_the_last = np.equal(positives, positives[-1])
         self._core, self._session = core, open_session(core.proto.SerializeToString(), 1)
 
     def logits(self, pipelines: list[Pipeline], pictures: dict[bool, Rgb], executor: Executor) -> list[float]:
-        """Those of the second class, for one file."""
+        """For one file, those of the last class together with the others on its side."""
         inputs = [
             (p.colours, p.geometry.resize, self._placement(p, pictures[p.colours.shown])) for p in pipelines
         ]
@@ -171,7 +175,7 @@ class _Network:
         core = colours.given_to(self._core)
         scores = core.scores_in(self._session, [placement.apply(picture, resize).transpose(2, 0, 1)])
         # A wrong normalisation can overflow, and is then as wrong as can be.
-        return float(_logit(np.nan_to_num(core.probabilities(scores)[0, 1])))
+        return float(_logit(np.nan_to_num(core.probabilities(scores)[0, self._with_the_last].sum())))
 
 
 def _logit(probabilities: Sequence[float] | float) -> np.ndarray:

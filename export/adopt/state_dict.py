@@ -33,7 +33,7 @@ _MAY_TRANSFORM = ("inception_v3", "googlenet")
 class TorchModel:
     """The network, and its graph."""
 
-    def __init__(self, path: Path, said: Description, searching: bool) -> None:
+    def __init__(self, path: Path, said: Description, searching: bool, classes: int) -> None:
         state, needed = _read(path), ("arch", "size", "channels", "normalize", "resize")
         questions = questions_for({name: getattr(said, name) for name in needed}, searching)
         if said.transform_input is None and _squashed(said.arch or "") in map(_squashed, _MAY_TRANSFORM):
@@ -46,7 +46,7 @@ class TorchModel:
             raise PaletteAuditError(
                 "A state dict's network is NCHW and gives logits. Leave --layout and --output out."
             )
-        self._network = _fitted(said.arch, state, bool(said.transform_input), path)
+        self._network = _fitted(said.arch, state, classes, bool(said.transform_input), path)
         try:
             self._network(torch.zeros(1, 3, *said.size))
         except (RuntimeError, AssertionError, ValueError) as error:
@@ -96,11 +96,11 @@ def _networks_in(state: State) -> Iterator[State]:
         )
 
 
-def _fitted(arch: str, state: State, transform_input: bool, path: Path) -> nn.Module:
+def _fitted(arch: str, state: State, classes: int, transform_input: bool, path: Path) -> nn.Module:
     """The two libraries name their layers differently wherever their networks differ, so the keys decide."""
     layers = [len(value) for key, value in state.items() if key.endswith("weight") and value.ndim in (2, 4)]
     nearest = []
-    for network in _candidates(arch, 1 if 1 in layers else 2, transform_input):
+    for network in _candidates(arch, 1 if 1 in layers and classes == 2 else classes, transform_input):
         wanted = network.state_dict()
         for part in _networks_in(state):
             given = _with_plain_head(part, wanted)
@@ -111,7 +111,7 @@ def _fitted(arch: str, state: State, transform_input: bool, path: Path) -> nn.Mo
     if not nearest:
         raise PaletteAuditError(f"There is no network {arch!r}. Use a torchvision or timm name.")
     raise PaletteAuditError(
-        f"{path} does not fit {arch} with one or two outputs, at {some(min(nearest, key=len))}. "
+        f"{path} does not fit {arch} with {classes} classes, at {some(min(nearest, key=len))}. "
         "Give the --arch that it is for, or adopt its ONNX, which Lightning writes with "
         "model.to_onnx('model.onnx', torch.zeros(1, 3, ROWS, COLUMNS))."
     )

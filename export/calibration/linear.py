@@ -55,7 +55,7 @@ def fit_softmax(rows: Matrix, kinds: Indices, count: int) -> Matrix:
 def kernel_ridge(kernel: Matrix, targets: Matrix, subjects: Indices) -> tuple[Matrix, Matrix]:
     """Each row's dual weight, and its residual when all the rows of its subject are left out."""
     inverse = np.linalg.inv(kernel + np.eye(len(kernel), dtype=kernel.dtype))
-    dual, residuals = inverse @ targets, np.zeros(len(targets))
+    dual, residuals = inverse @ targets, np.zeros(targets.shape)
     for subject in np.unique(subjects):
         own = np.flatnonzero(subjects == subject)
         residuals[own] = np.linalg.solve(inverse[np.ix_(own, own)], dual[own])

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...models.calibration import Array, Calibration, Effect, Standard, softmax, within
+from ...models.decision.contests import crossings, leads
 from ...thermal.conditions import CONDITIONS
 from ...thermal.profile.condition import Resolution
 from ...thermal.recipe import Range
@@ -41,10 +42,11 @@ _PAST = 0.15
 
 @dataclass(frozen=True, eq=False)
 class _Table:
-    """Runs as rows of standard scores: the measures, the logit, the features, and a 1."""
+    """Runs as rows of standard scores: the measures, the logits, the features, and a 1."""
 
     standard: Standard
     measures: int
+    logits: int
     textures: int
     """The features, from the first, that tell of texture."""
 
@@ -62,7 +64,7 @@ class _Table:
 
     def _basis(self, rows: Matrix) -> Matrix:
         """From rows to a classifier's inputs: whitened measures, whitened textures, and the constant."""
-        first = self.measures + 1
+        first = self.measures + self.logits
         blocks = [
             (slice(self.measures), self.measures, _MEASURE_WEIGHT),
             (slice(first, first + self.textures), _TEXTURE_AXES, _TEXTURE_WEIGHT),
@@ -80,22 +82,20 @@ class _Table:
         return np.hstack([*parts, constant])
 
     def corrections(self, runs: Sequence[Run], chances: Matrix) -> tuple[Matrix, Matrix]:
-        """The weights of each condition's shift, and each run's error with its subject left out."""
+        """The weights of each condition's shifts, and each run's errors with its subject left out."""
         rows = self.rows(runs)
         # Each block gets one prior variance, which its columns share.
-        features = rows.shape[1] - self.measures - 2
-        priors = np.repeat([0.3 / self.measures, 0.5, 1 / features, 0.5], [self.measures, 1, features, 1])
+        features = rows.shape[1] - self.measures - self.logits - 1
+        blocks = [self.measures, self.logits, features, 1]
+        priors = np.repeat([0.3 / self.measures, 0.5 / self.logits, 1 / features, 0.5], blocks)
         weighted, gates = rows * priors.astype(np.float32), chances.astype(np.float32)
         kernel = (weighted @ rows.T) * (np.float32(_OWN) * (gates @ gates.T) + np.float32(_SHARED))
-        shifts = np.array([run.clean_logit - run.logit for run in runs], np.float32)
+        shifts = np.array([run.clean_logits - run.logits for run in runs], np.float32)
         dual, errors = kernel_ridge(kernel, shifts, _subjects(runs))
-        return weighted.T @ (dual[:, None] * (_OWN * gates + _SHARED)), errors
+        return np.hstack([weighted.T @ (each[:, None] * (_OWN * gates + _SHARED)) for each in dual.T]), errors
 
 
-def fit_calibration(
-    runs: Runs, resolution: Resolution, textures: int, threshold: float, max_changed: float
-) -> Calibration:
-    """`threshold` is a logit."""
+def fit_calibration(runs: Runs, resolution: Resolution, textures: int, max_changed: float) -> Calibration:
     counts = np.bincount([run.condition for run in runs.copies], minlength=len(CONDITIONS))
     copies = [run for run in runs.copies if counts[run.condition] >= _FEWEST_COPIES]
     conditions, kinds = np.unique([run.condition for run in copies], return_inverse=True)
@@ -105,7 +105,7 @@ def fit_calibration(
     kind_weights, chances = table.classifier(copies, kinds)
     shifts, errors = table.corrections(copies, chances)
 
-    before, bare = (np.array([[run.clean_logit, run.logit] for run in copies]) - threshold).T
+    before, bare = np.array([run.clean_logits for run in copies]), np.array([run.logits for run in copies])
     # A copy counts toward its own condition, and toward those that it would be taken for.
     members = (np.eye(len(conditions))[kinds] + chances).T / 2
     harm = _Harm(before, bare, before - errors, members)
@@ -137,29 +137,30 @@ def fit_calibration(
         least_likeness=least_likeness,
         kinds=Array.of(kind_weights),
         shifts=Array.of(shifts),
-        repainting=_repainting(runs.repainted, runs.variants, threshold, max_changed),
-        redrawing=_repainting(runs.redrawn, runs.variants, threshold, max_changed),
+        repainting=_repainting(runs.repainted, runs.variants, max_changed),
+        redrawing=_repainting(runs.redrawn, runs.variants, max_changed),
     )
 
 
 class _Harm:
-    """What each condition does near the threshold. All logits are counted from it.
+    """What each condition does near the threshold, or between the likeliest class and each of its rivals.
 
     Few copies of any one condition cross the threshold, so counting them would be a lottery. Instead each
     condition gives only the size of its errors, and all of them together the shape.
     """
 
     def __init__(self, clean: Matrix, bare: Matrix, corrected: Matrix, members: Matrix) -> None:
-        self._clean, self._moves, self._members = _with_borderline(clean), bare - clean, members
-        errors, own = _NEW_SUBJECTS * (clean - corrected), members.argmax(axis=0)
-        self._sizes, self._reaches = _spreads(errors, members), _spreads(corrected, members)
-        self._errors = np.sort(np.abs(errors / self._sizes[own]))
-        self._answers = _with_borderline(np.abs(corrected / self._reaches[own]))
+        self._members, own = members, members.argmax(axis=0)
+        nearer = _with_borderline(clean)
+        self._crossed, self._tried = crossings(nearer, bare - clean), len(nearer)
+        answers, errors = leads(corrected), _NEW_SUBJECTS * leads(clean - corrected, ranked_by=corrected)
+        self._sizes, self._reaches = _spreads(errors, members), _spreads(answers[:, :1], members)
+        self._errors = np.abs(errors / self._sizes[own])
+        self._answers = _with_borderline(answers / self._reaches[own])
 
     def changed(self, condition: int) -> float:
-        """The share that would cross, were each of its moves made from each clean logit."""
-        crossed = np.abs(self._clean.searchsorted(-self._moves) - self._clean.searchsorted(0))
-        return float(np.average(crossed, weights=self._members[condition])) / len(self._clean)
+        """The share that would cross, were each of its moves made from each clean image."""
+        return float(np.average(self._crossed, weights=self._members[condition])) / self._tried
 
     def margin(self, condition: int, budget: float) -> tuple[float, float]:
         """The least that keeps to the budget, and the share of images that then get an answer."""
@@ -169,24 +170,26 @@ class _Harm:
 
 
 def _risks(answers: Matrix, errors: Matrix) -> Matrix:
-    """Each answer's part in the share that change. Both are sorted sizes, in logits from the threshold."""
-    # Half of the errors that are large enough lead toward the threshold.
-    return (1 - errors.searchsorted(answers) / len(errors)) / 2 / len(answers)
+    """Each answer's part in the share that change. Both are sizes of leads, with a column for each rival."""
+    smaller = (np.sort(sizes).searchsorted(lead) for lead, sizes in zip(answers.T, errors.T, strict=True))
+    # Half of the errors that are large enough lead toward the rival.
+    return np.sum([1 - count / len(errors) for count in smaller], axis=0) / 2 / len(answers)
 
 
 def _margin(answers: Matrix, errors: Matrix, budget: float) -> tuple[float, float]:
+    answers = answers[answers[:, 0].argsort()]
     withheld = int(np.count_nonzero(_risks(answers, errors)[::-1].cumsum() > budget))
-    return float(answers[withheld - 1]) if withheld else 0.0, 1 - withheld / len(answers)
+    return float(answers[withheld - 1, 0]) if withheld else 0.0, 1 - withheld / len(answers)
 
 
-def _repainting(
-    painted: Sequence[Run], variants: Sequence[Run], threshold: float, max_changed: float
-) -> Effect | None:
+def _repainting(painted: Sequence[Run], variants: Sequence[Run], max_changed: float) -> Effect | None:
     """It gets no correction: which way it moves a logit depends on who painted the site's picture."""
     if len(painted) < _FEWEST_COPIES:
         return None
-    errors = _PAINTERS * np.sort([abs(run.logit - run.clean_logit) for run in painted])
-    answers = np.sort([abs(run.logit - threshold) for run in variants])
+    errors = _PAINTERS * np.abs(
+        [leads(run.logits - run.clean_logits, ranked_by=run.logits) for run in painted]
+    )
+    answers = np.array([leads(run.logits) for run in variants])
     margin, answered = _margin(answers, errors, _REPAINTING_AIM * max_changed)
     return Effect(
         name="repainted",
@@ -198,24 +201,27 @@ def _repainting(
 
 
 def _with_borderline(logits: Matrix) -> Matrix:
-    """Sorted. A network is sure of all its own frames, which would make any condition look harmless."""
+    """A network is sure of all its own frames, which would make any condition look harmless."""
     rng = np.random.default_rng(0)
     some = rng.permutation(logits)[: round(_NEAR_THE_THRESHOLD * len(logits))]
-    return np.sort(np.concatenate([logits, some * rng.random(len(some))]))
+    return np.concatenate([logits, some * rng.random((len(some), 1))])
 
 
 def _spreads(values: Matrix, weights: Matrix) -> Matrix:
-    """The root mean square under each row of weights. One more value, of the usual size, steadies it."""
+    """Each column's root mean square under each row of weights. One more, usual value steadies it."""
     squares = values**2
-    return np.sqrt((weights @ squares + squares.mean()) / (weights.sum(axis=1) + 1)) + 1e-9
+    return (
+        np.sqrt((weights @ squares + squares.mean(axis=0)) / (weights.sum(axis=1, keepdims=True) + 1)) + 1e-9
+    )
 
 
 def _table(copies: Sequence[Run], textures: int) -> _Table:
     joined, measures = np.array([run.joined for run in copies]), len(copies[0].measured.vector)
-    known, features = joined[:, : measures + 1], joined[:, measures + 1 :]
+    logits = len(copies[0].logits)
+    known, features = np.hsplit(joined, [measures + logits])
     spread = np.concatenate([np.maximum(known.std(axis=0), 0.05), spread_of(features)])
     standard = Standard(mean=Array.of(joined.mean(axis=0), "<f4"), spread=Array.of(spread, "<f4"))
-    return _Table(standard, measures, textures)
+    return _Table(standard, measures, logits, textures)
 
 
 def _likeness(table: _Table, clean: Sequence[Run], alike: Sequence[Run]) -> tuple[Matrix, float]:

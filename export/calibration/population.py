@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ...models.calibration import Array, HabitEffect, Population
+from ...models.decision.contests import crossings, winners
 from ...thermal.conditions import CONDITIONS
 from ...thermal.profile.habits import HABITS
 from .linear import Matrix, folds, principal_axes, spread_of
@@ -26,10 +27,10 @@ _FEWEST_SUBJECTS = 3
 _Reading = Callable[[Run], Matrix]
 
 
-def fit_population(runs: Runs, textures: int, threshold: float) -> Population:
-    """`textures` are the features, from the first, that tell of texture. `threshold` is a logit."""
+def fit_population(runs: Runs, textures: int) -> Population:
+    """`textures` are the features, from the first, that tell of texture."""
     traits = np.array([run.traits for run in runs.frames])
-    logits = np.array([run.logit for run in runs.frames]) - threshold
+    logits = np.array([run.logits for run in runs.frames])
     subjects = np.array([run.subject for run in runs.frames])
     moves = np.array([_mean_move(pairs, lambda run: run.traits) for pairs in runs.habits])
     cameras = _camera_moves(runs, lambda run: run.traits)
@@ -37,7 +38,7 @@ def fit_population(runs: Runs, textures: int, threshold: float) -> Population:
     for held in folds(subjects):
         weights = _strengths(traits[~held], logits[~held], moves, cameras)
         unseen[held] = (traits[held] - traits[~held].mean(axis=0)) @ weights
-    new_logits = np.array([run.logit for run in runs.variants]) - threshold
+    new_logits = np.array([run.logits for run in runs.variants])
     habits = (
         HabitEffect(
             name=habit.name,
@@ -51,11 +52,9 @@ def fit_population(runs: Runs, textures: int, threshold: float) -> Population:
     features = np.array([run.features[textures:] for run in runs.frames])
     rank = min(_AXES, len(set(subjects)) // _SUBJECTS_AN_AXIS, features.shape[1] // _SUBJECTS_AN_AXIS)
     axes = _axes(features, logits, _camera_moves(runs, lambda run: run.features[textures:]), max(rank, 1))
-    negative, positive = (
-        max(len(set(subjects[side])), _FEWEST_SUBJECTS) for side in (logits < 0, logits >= 0)
-    )
+    called = (set(subjects[winners(logits) == number]) for number in range(logits.shape[1] + 1))
     return Population(
-        subjects=(negative, positive),
+        subjects=tuple(max(len(each), _FEWEST_SUBJECTS) for each in called),
         habits=tuple(habits),
         usual_traits=Array.of(traits.mean(axis=0), "<f4"),
         strengths=Array.of(_strengths(traits, logits, moves, cameras), "<f4"),
@@ -88,19 +87,19 @@ def _axes(features: Matrix, logits: Matrix, cameras: Matrix, rank: int) -> Matri
 
 
 def _between_classes(rows: Matrix, logits: Matrix) -> Matrix:
-    """How rows differ between the decisions, and along the logit, over two of its standard deviations."""
-    covariates = np.array([logits >= 0, logits], dtype=float)
+    """How rows differ between the decisions, and along each logit, over two of its standard deviations."""
+    covariates = np.vstack([np.eye(logits.shape[1] + 1)[1:, winners(logits)], logits.T])
     covariates -= covariates.mean(axis=1, keepdims=True)
     return 2 * (covariates / (covariates.std(axis=1, keepdims=True) + 1e-9)) @ rows / len(rows)
 
 
 def _camera_moves(runs: Runs, read: _Reading) -> Matrix:
     """For each condition that leaves tone and framing alone."""
-    originals, pairs = {(run.subject, run.logit): run for run in runs.variants}, defaultdict(list)
+    originals, pairs = {(run.subject, *run.logits): run for run in runs.variants}, defaultdict(list)
     for copy in runs.copies:
         condition = CONDITIONS[copy.condition]
         if "framing" not in condition.differences and not (condition.saved and condition.saved.equalised):
-            pairs[copy.condition].append((originals[copy.subject, copy.clean_logit], copy))
+            pairs[copy.condition].append((originals[copy.subject, *copy.clean_logits], copy))
     return np.array([_mean_move(each, read) for each in pairs.values()])
 
 
@@ -109,6 +108,6 @@ def _mean_move(pairs: Sequence[tuple[Run, Run]], read: _Reading) -> Matrix:
 
 
 def _changed(pairs: Sequence[tuple[Run, Run]], logits: Matrix) -> float:
-    """Were each of its moves made from each of these logits, the share that would cross the threshold."""
-    moves = np.array([after.logit - before.logit for before, after in pairs])
-    return round(float(np.mean((logits[:, None] + moves >= 0) != (logits[:, None] >= 0))), 4)
+    """Were each of its moves made from each of these logits, the share whose class would change."""
+    moves = np.array([after.logits - before.logits for before, after in pairs])
+    return round(float(crossings(logits, moves).mean()) / len(logits), 4)

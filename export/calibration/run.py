@@ -33,8 +33,8 @@ def calibrated(
     runs = Runner(model, sample, resolution).run_all(executor, progress)
     familiarity = executor.submit(_familiarity, runs)
     colours = executor.submit(ColourTest.fit, model.metadata, sample)
-    calibration = fit_calibration(runs, resolution, textures, model.metadata.threshold_logit, max_changed)
-    population = fit_population(runs, textures, model.metadata.threshold_logit)
+    calibration = fit_calibration(runs, resolution, textures, max_changed)
+    population = fit_population(runs, textures)
     calibration = calibration.model_copy(update={"population": population})
     return with_checks(graph, familiarity.result(), colours.result()), calibration
 

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from ...audit.guard.simulation import Simulator, temperatures_of
 from ...models.calibration import Standard
+from ...models.decision import Floats
+from ...models.decision.contests import leads
 from ...models.model import Model
 from ...models.sample import TrainingSample
 from ...support.parallel import Progress, in_order
@@ -50,11 +52,12 @@ class Run:
     joined: NDArray[np.float32]
     features: NDArray[np.float32]
     traits: NDArray[np.float32]
-    logit: float
+    logits: Floats
+    """Counted from the threshold."""
+    clean_logits: Floats
+    """Those of the image which it is a copy of, or else its own."""
     subject: int
     condition: int = CLEAN
-    clean_logit: float = 0.0
-    """That of the image which it is a copy of."""
     mirrored: bool = False
 
 
@@ -108,7 +111,7 @@ class Runner:
 
     def _habits(self, frames: list[Run], executor: Executor) -> list[list[tuple[Run, Run]]]:
         """On the frames nearest the threshold, since theirs are the decisions that change."""
-        nearest = np.argsort([abs(run.logit - self.model.metadata.threshold_logit) for run in frames])
+        nearest = np.argsort([leads(run.logits)[0] for run in frames])
 
         def pair(habit: Habit, number: int) -> tuple[Run, Run]:
             specimen = self.sample.specimens[number]
@@ -132,7 +135,7 @@ class Runner:
             ) is not None:
                 forms.append(replace(specimen, picture=picture))
         runs = [self._run(form, number) for form in forms]
-        return [replace(run, clean_logit=runs[0].logit) for run in runs]
+        return [replace(run, clean_logits=runs[0].logits) for run in runs]
 
     def _jpeg(self, number: int) -> Run:
         specimen, quality = (
@@ -162,7 +165,7 @@ class Runner:
         for condition in _conditions_of(number):
             if copy := simulator.copy(variant, CONDITIONS[condition], rng):
                 runs.append(replace(self._run(copy, source), condition=condition))
-        return [replace(run, clean_logit=clean.logit, mirrored=mirrored) for run in runs]
+        return [replace(run, clean_logits=clean.logits, mirrored=mirrored) for run in runs]
 
     def _run(self, specimen: Specimen, source: int) -> Run:
         measured = self.resolution.measure(specimen, self._scaling.masked)
@@ -170,10 +173,11 @@ class Runner:
         assert given.features is not None
         return Run(
             replace(measured, levels=measured.levels[:0].copy(), picture=None),
-            Standard.joined(measured, given.logit, given.features),
+            Standard.joined(measured, given.logits, given.features),
             given.features,
             traits_of(measured.levels, self._scaling.masked),
-            given.logit,
+            given.from_threshold,
+            given.from_threshold,
             self.sample.subjects[source],
         )
 

@@ -30,6 +30,10 @@ class Core:
     """The type of the recipe's tensors, and so of our input."""
 
     @property
+    def classes(self) -> int:
+        return max(self.width, 2)
+
+    @property
     def batch(self) -> int | None:
         """How many images it must be given at once, if that is fixed."""
         return shape_of(self.proto.graph.input[0])[0]
@@ -64,10 +68,10 @@ class Core:
         return np.array([output.reshape(self.batch or 1, -1)[0] for output in outputs], dtype=float)
 
     def probabilities(self, scores: NDArray[np.floating]) -> NDArray[np.floating]:
-        """`[N, 2]`"""
+        """`[N, classes]`"""
         if self.convention.output == "logits":
-            scores = softmax(scores, axis=1) if self.width == 2 else expit(scores)
-        return scores if self.width == 2 else np.hstack([1 - scores, scores])
+            scores = softmax(scores, axis=1) if self.width > 1 else expit(scores)
+        return scores if self.width > 1 else np.hstack([1 - scores, scores])
 
     def for_any_batch(self, tensors: Tensors, scores: NDArray[np.floating]) -> "Core":
         """Freed of its batch size if it then still gives `scores`, or else declared with a fixed one.

@@ -12,7 +12,6 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from ...audit.statistics.estimates import changed_decisions
 from ...models.metadata import Drift, Metadata
 from ...models.model import Model
 from ...models.runtime import open_session
@@ -72,14 +71,14 @@ def quantised(core: Core, calibration: Tensors) -> Core:
 
 
 def drift_of(int8: Model, fp32: Model, tensors: Tensors, executor: Executor) -> Drift:
-    def both(tensor: NDArray[np.uint8]) -> list[float]:
-        return [model.predict([tensor])[0].probability for model in (fp32, int8)]
+    def both(tensor: NDArray[np.uint8]) -> list[NDArray]:
+        return [model.predict([tensor])[0].probabilities for model in (fp32, int8)]
 
-    before, after = np.transpose(list(in_order(executor, both, tensors)))
-    shifts = np.abs(after - before)
+    before, after = np.stack(list(in_order(executor, both, tensors)), axis=1)
+    shifts, decision = np.abs(after - before).max(axis=1), fp32.metadata.decision
     return Drift(
         images=len(tensors),
-        changed=float(changed_decisions(before, after, fp32.metadata.threshold).mean()),
+        changed=float(decision.answers(after).changed_from(decision.answers(before)).mean()),
         mean_shift=shifts.mean(),
         largest_shift=shifts.max(),
     )

@@ -13,21 +13,19 @@ from .core import Core
 from .edit import copy_of, declare, dtype_of, rename, replace_all
 from .head import PooledHead, pooled_head
 
-_OUTPUT_SHAPES = {"probabilities": [2], "attention": [2, "h", "w"]}
-
 
 def wrap(core: Core) -> onnx.ModelProto:
     """`image` in; `probabilities` out, and `attention` where it can be exact."""
     model, batch = copy_of(core.proto), core.batch
-    graph = model.graph
-    rename(graph, {name: f"{OURS}their_{name}" for name in ("image", *_OUTPUT_SHAPES)})
+    graph, shapes = model.graph, {"probabilities": [core.classes], "attention": [core.classes, "h", "w"]}
+    rename(graph, {name: f"{OURS}their_{name}" for name in ("image", *shapes)})
     head, add = pooled_head(model), Builder(graph)
     _normalise(add, core, graph.input[0])
     add.nodes += graph.node
     _probabilities(add, core.convention, graph.output[0].name, core.width)
     if head:
         _attention(add, head)
-    outputs = dict(list(_OUTPUT_SHAPES.items())[: 2 if head else 1])
+    outputs = dict(list(shapes.items())[: 2 if head else 1])
 
     replace_all(graph.node, add.nodes)
     del graph.value_info[:]
@@ -50,14 +48,14 @@ def _normalise(add: Builder, core: Core, theirs: onnx.ValueInfoProto) -> None:
 def _probabilities(add: Builder, convention: Convention, theirs: str, width: int) -> None:
     scores = add("Reshape", add.cast(theirs), np.array([-1, width], np.int64))
     if convention.output == "logits":
-        scores = add("Softmax", scores, axis=1) if width == 2 else add("Sigmoid", scores)
-    both = [scores] if width == 2 else [add("Sub", np.float32(1), scores), scores]
+        scores = add("Softmax", scores, axis=1) if width > 1 else add("Sigmoid", scores)
+    both = [scores] if width > 1 else [add("Sub", np.float32(1), scores), scores]
     add("Concat", *both, out="probabilities", axis=1)
 
 
 def _attention(add: Builder, head: PooledHead) -> None:
     """Grad-CAM for each class, from 0 to 1. What lowers a single logit is evidence for the first class."""
-    weights = head.weights if len(head.weights) == 2 else np.concatenate([-head.weights, head.weights])
+    weights = head.weights if len(head.weights) > 1 else np.concatenate([-head.weights, head.weights])
     maps = add.cast(head.maps)
     maps = add("Transpose", maps, perm=[0, 3, 1, 2]) if head.channels_last else maps
     evidence = add("Relu", add("Conv", maps, weights[..., None, None].astype(np.float32)))

@@ -1,6 +1,7 @@
 """`/predict` and `/audit` take one file, and `/subject` all the files of one visit."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from statistics import mean
 from typing import Annotated, Any, get_args
@@ -14,7 +15,7 @@ from ...audit.guard.examine import Examination
 from ...audit.guard.result import Record, Result, Verdict
 from ...audit.guard.subjects import combine
 from ...audit.output import attention_over_grey, colour_bar, embedded
-from ...models.metadata import Metadata
+from ...models.decision import Decision
 from ...thermal.palettes.tables import get_palette
 from ...thermal.recipe import Scaling, paint
 from ..http.limits import MAX_IMAGES
@@ -105,8 +106,8 @@ def _subject(query: ImageQuery, content_type: str | None, bench: Bench, body: by
     results = [each.result for each in examinations]
     deciding = _deciding(results, bench.roster)
     answer = SubjectAnswer(
-        **dict(combine(results, deciding.class_of)),
-        threshold=deciding.threshold,
+        **dict(combine(results, deciding)),
+        threshold=deciding.stated_threshold,
         options=SiteOptions.of(site),
         images=[_image_answer(each, query.attention, query.pictures) for each in examinations],
     )
@@ -123,11 +124,11 @@ def _of_file(
     )
     fields = dict(_image_answer(shown, query.attention, query.pictures))
     if shown.result.frame is not None:
-        combined = combine(results, _deciding(results, bench.roster).class_of)
+        combined = combine(results, _deciding(results, bench.roster))
         frames = [_image_answer(each, query.attention, pictures=False) for each in examinations]
         fields |= {"frames": frames, "combined": combined}
         if combined.answered == len(results):
-            fields |= {"probability": combined.probability, "prediction": combined.prediction}
+            fields |= combined.model_dump(include={"probability", "probabilities", "prediction"})
     return Answer(**fields), results
 
 
@@ -146,11 +147,11 @@ def gravity(result: Result) -> tuple[int, float]:
     return get_args(Verdict).index(result.verdict), result.probability or 0.0
 
 
-def _deciding(results: Sequence[Result], roster: Roster) -> Metadata:
+def _deciding(results: Sequence[Result], roster: Roster) -> Decision:
     """Where several models answered, their thresholds are averaged as their probabilities are."""
     answered = [result for result in results if result.prediction is not None] or results
     facts = [roster.by_digest(result.model_digest).model.metadata for result in answered]
-    return facts[0].model_copy(update={"threshold": mean(each.threshold for each in facts)})
+    return replace(facts[0].decision, threshold=mean(each.threshold for each in facts))
 
 
 def _image_answer(examination: Examination, attention: bool, pictures: bool) -> ImageAnswer:

@@ -38,7 +38,7 @@ from .tensors import (
 _VERSION = "1"
 """The only one. A model's digest says which file it is."""
 _OUTPUTS = {
-    "probabilities": ("FP32", [-1, 2]),
+    "probabilities": ("FP32", [-1, -1]),
     "probability": ("FP32", [-1]),
     "prediction": ("BYTES", [-1]),
     "attention": ("FP32", [-1, -1, -1]),
@@ -133,20 +133,22 @@ def _metadata(name: str, roster: Roster) -> ModelMetadata:
     model = roster.models[0].model
     facts, attends = model.metadata, all(served.model.has_attention for served in roster.models)
     parameters: dict[str, str | bool | float] = {
-        "class_0": facts.classes[0],
-        "class_1": facts.classes[1],
-        "positive": facts.positive,
+        **{f"class_{number}": each for number, each in enumerate(facts.classes)},
+        **{f"positive_{number}": each for number, each in enumerate(facts.decision.positives)},
+        "positive": facts.decision.positive,
     }
     if name != AUTO:
         parameters |= {
             "palette": facts.recipe.palette.name,
-            "threshold": facts.threshold,
             "digest": model.digest,
             "synthetic": facts.synthetic,
         }
+        if threshold := facts.decision.stated_threshold:
+            parameters["threshold"] = threshold
+    known = _OUTPUTS | {"probabilities": ("FP32", [-1, len(facts.classes)])}
     outputs = [
         TensorMetadata(name=output, datatype=datatype, shape=shape)
-        for output, (datatype, shape) in _OUTPUTS.items()
+        for output, (datatype, shape) in known.items()
         if output != "attention" or attends
     ]
     return ModelMetadata(
@@ -224,10 +226,11 @@ def _output(name: OutputName, examinations: list[Examination], roster: Roster) -
     results, shape = [each.result for each in examinations], [len(examinations)]
     match name:
         case "probabilities":
-            facts = roster.models[0].model.metadata
-            shape += [2]
-            positive = [result.probability for result in results if result.probability is not None]
-            data = [p if each == facts.positive else 1 - p for p in positive for each in facts.classes]
+            classes = roster.models[0].model.metadata.classes
+            shape += [len(classes)]
+            data = [
+                result.probabilities[each] for result in results if result.probabilities for each in classes
+            ]
         case "attention":
             maps = [found for found in map(attention_of, examinations) if found is not None]
             if len(maps) < len(results) or len({each.shape for each in maps}) > 1:

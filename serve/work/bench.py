@@ -107,7 +107,9 @@ class Bench:
         result, model = examination.result, examination.model
         if self.on_mismatch == "repair" or result.verdict == "ok" or not model:
             return examination
-        withheld: dict[str, str | None] = dict.fromkeys(("probability", "prediction", "could_be"))
+        withheld: dict[str, str | None] = dict.fromkeys(
+            ("probability", "probabilities", "prediction", "could_be")
+        )
         if result.verdict == "mismatch":
             withheld["warning"] = rejection(result, model.metadata)
         return replace(examination, result=result.model_copy(update=withheld), predictions={})

@@ -14,6 +14,7 @@ from palette_audit.audit.accuracy import accuracies
 from palette_audit.audit.gate import gate_model
 from palette_audit.audit.gate.formats import markdown
 from palette_audit.audit.guard.result import Result
+from palette_audit.models.decision import Decision
 from palette_audit.models.model import DEMO_MODEL
 from palette_audit.thermal.datasets.folders import Found
 from palette_audit.thermal.datasets.sets import Entry
@@ -52,16 +53,18 @@ def assert_both_are_scikit_learns(found, images):
 
 def of(*images):
     """Each image is its subject, its label and its probability."""
+    decision = Decision(("well", "ill"), ("ill",))
 
-    def decide(probability):
-        return "ill" if probability >= 0.5 else "well"
+    def result(probability):
+        if probability is None:
+            return Result(path="a", verdict="unknown")
+        both = np.array([1 - probability, probability])
+        return Result(
+            path="a", verdict="ok", probabilities=decision.named(both), **decision.answer(both)._asdict()
+        )
 
     entries = [Entry(Found(Path("a"), "a"), label, subject) for subject, label, _ in images]
-    results = [
-        Result(path="a", verdict="ok", probability=p, prediction=None if p is None else decide(p))
-        for *_, p in images
-    ]
-    return accuracies(entries, results, ("well", "ill"), "ill", decide)
+    return accuracies(entries, [result(probability) for *_, probability in images], decision)
 
 
 def test_made_up_probabilities_with_ties_and_bin_edges():

@@ -125,7 +125,9 @@ def gpu(monkeypatch):
 def test_cuda_that_works_gets_one_size_of_batch_and_no_tf32(gpu, demo_model, caplog):
     model = Model.load(DEMO_MODEL)
     tensors = np.random.default_rng(0).integers(256, size=(5, 3, *model.metadata.recipe.size), dtype=np.uint8)
-    assert [each.logit for each in model.predict(tensors)] == [e.logit for e in demo_model.predict(tensors)]
+    assert [each.probability for each in model.predict(tensors)] == [
+        e.probability for e in demo_model.predict(tensors)
+    ]
     assert (model.device, gpu.batches, gpu.options, caplog.text) == ("cuda", [1] * 6, {"use_tf32": 0}, "")
 
 

@@ -135,7 +135,7 @@ def test_attention_of_transformers_is_pytorch_grad_cams(arch, side, layer, as_ma
     network = build(arch, "random").eval()
     assert not network.has_pooled_head((side, side))
     with torch.no_grad():
-        ours = by_gradients(network, images(side), 1)
+        ours = by_gradients(network, images(side), [1] * len(images(side)))
     with GradCAM(network.core, [layer(network.core)], reshape_transform=as_maps) as cam:
         theirs = cam(network.normalised(images(side)), [ClassifierOutputTarget(1)] * 2)
     assert theirs.max() > 0.99

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from palette_audit.audit.statistics.estimates import METRICS, Sample, changed_decisions
+from palette_audit.audit.statistics.estimates import METRICS, Sample
 
 
 def figures(rng, negatives, positives, separation, intervals=True):
@@ -19,7 +19,7 @@ def figures(rng, negatives, positives, separation, intervals=True):
     sample = Sample(len(subject), subject.astype(str).tolist() if intervals else None)
     ours, theirs = (sample.metrics(truth, expit(scores)) for scores in (own, other))
     drops = {f"{name} drop": ours[name] - theirs[name] for name in METRICS}
-    return ours | drops | {"decisions changed": sample.mean(changed_decisions(own, other, 0))}
+    return ours | drops | {"decisions changed": sample.mean((own >= 0) != (other >= 0))}
 
 
 def coverage(negatives, positives, separation, runs, seed=0):

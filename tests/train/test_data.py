@@ -72,7 +72,7 @@ def test_a_damaged_mask(tmp_path, rows):
 
 @pytest.mark.parametrize(
     ("label", "subject", "words"),
-    [("healthy", "new", "under two subjects"), ("inflamed", "P3-000", "in both classes")],
+    [("healthy", "new", "under two subjects"), ("inflamed", "P3-000", "in two classes")],
 )
 def test_the_same_frame_twice_even_in_another_format(tmp_path, made, rows, label, subject, words):
     np.save(tmp_path / "copy.npy", made[0].celsius)

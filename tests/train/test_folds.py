@@ -56,7 +56,7 @@ def test_the_seed_alone_sets_the_folds():
 
 @pytest.mark.parametrize(("smaller", "count"), [(4, 5), (2, 2), (1, 2)])
 def test_too_few_subjects_are_refused(smaller, count):
-    with pytest.raises(PaletteAuditError, match=f"smaller class has {smaller} subjects?, too few"):
+    with pytest.raises(PaletteAuditError, match=f"smallest class has {smaller} subjects?, too few"):
         make_folds(*cohort(smaller, 20, 0, seed=0), count, seed=0)
 
 

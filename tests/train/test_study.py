@@ -144,7 +144,7 @@ def test_the_head_is_a_logistic_regression_whose_bias_stays_small():
     rng = np.random.default_rng(0)
     features = rng.normal(8, rng.uniform(1, 4, 40), (80, 40))
     truth = features[:, 0] + rng.normal(size=80) > 8
-    weights, bias = HeadFitter(features[None], truth, np.arange(60)).fit(0.1)
+    weights, bias = (each[1] - each[0] for each in HeadFitter(features[None], truth, np.arange(60)).fit(0.1))
     # liblinear is another solver, and it too penalises the bias.
     peer = make_pipeline(
         StandardScaler(with_mean=False), LogisticRegression(C=0.1, solver="liblinear", tol=1e-8)
@@ -189,7 +189,7 @@ def test_attention_overlaps_agree_with_pytorch_grad_cam(grid):
         features = core.forward_features(images).mean((2, 3)).detach().numpy()
         for fold, strength in zip(folds, cell["chosen"], strict=True):
             core.fc.weight.data[1] = torch.tensor(
-                HeadFitter(features[None], truth, fold.training).fit(strength)[0]
+                HeadFitter(features[None], truth, fold.training).fit(strength).weights[1]
             )
             with GradCAM(core, [core.layer4]) as cam:
                 regions[fold.test] = (

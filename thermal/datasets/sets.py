@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ...support.errors import PaletteAuditError, some
-from ...support.text import csv_text, display_path
+from ...support.text import csv_text, display_path, in_words
 from ..readers import subject_of
 from .folders import Found, Skipped, find_files
 from .labels import Row, class_key, read_labels
@@ -124,7 +124,7 @@ def in_classes(entries: list[Entry], classes: Sequence[str]) -> list[Entry]:
     names = {class_key(name): name for name in classes}
     if foreign := sorted({e.label for e in entries if e.label and class_key(e.label) not in names}):
         raise PaletteAuditError(
-            f"The labels {some(foreign)} are not the model's classes. Use {' and '.join(classes)}."
+            f"The labels {some(foreign)} are not the model's classes. Use {in_words(classes)}."
         )
     return [replace(e, label=names[class_key(e.label)]) if e.label else e for e in entries]
 
@@ -142,21 +142,32 @@ def labels_text(entries: Sequence[Entry], data: Path) -> str:
     return csv_text(["path", "label", "subject", *masks, *others], map(row, entries))
 
 
-def positive_class(classes: Sequence[str], positive: str | None) -> str:
-    """The class that was asked for, or else the one whose name does not mean healthy."""
-    if len(classes) != 2:
+def positive_classes(classes: Sequence[str], positive: str | None) -> tuple[str, ...]:
+    """Those that were asked for as `A,B`, or else all whose name does not mean healthy."""
+    if len(classes) < 2:
         raise PaletteAuditError(
-            f"Two classes are needed, and there {'is' if len(classes) == 1 else 'are'} {len(classes)}: "
-            f"{some(list(classes), 5)}. Label each image as one of two classes."
+            f"Two classes are needed, and there is only {some(list(classes))}. Add images of another class."
         )
-    if positive is None:
-        matches = [name for name in classes if not _means_healthy(name)]
-    else:
-        matches = [name for name in classes if class_key(name) == class_key(positive)]
-    if len(matches) != 1:
-        choices = " or ".join(f"--positive {name}" for name in classes)
+    asked = _asked_for(positive, classes)
+    matches = tuple(
+        name for name in classes if (class_key(name) in asked if asked else not _means_healthy(name))
+    )
+    if not 0 < len(matches) < len(classes) or len(matches) < len(asked):
+        choices = (
+            " or ".join(f"--positive {name}" for name in classes)
+            if len(classes) == 2
+            else f"--positive A,B with only some of the {len(classes)} classes {some(list(classes), 8)}"
+        )
         raise PaletteAuditError(f"It is not clear which class is the positive one. Give {choices}.")
-    return matches[0]
+    return matches
+
+
+def _asked_for(positive: str | None, classes: Iterable[str]) -> set[str]:
+    """A class's own name may hold a comma."""
+    if positive is None:
+        return set()
+    whole = class_key(positive)
+    return {whole} if whole in map(class_key, classes) else set(map(class_key, positive.split(",")))
 
 
 def _means_healthy(name: str) -> bool:

@@ -22,7 +22,7 @@ from ...support.parallel import in_order
 from ..folds import Indices
 from ..run import Arrays
 from ..settings import Cell
-from .job import ATTENTION, CHOSEN, DEVICE, POSITIVE, Execution, Job
+from .job import ATTENTION, CHOSEN, DEVICE, THRESHOLD, Execution, Job
 
 OnEpoch = Callable[[float], None]
 """Told what share of one fit is likely done."""
@@ -112,7 +112,7 @@ class _Trainer:
             [self.on_device(job.frames.tensors(v, self.size, indices)) for v in (*cell.views, *cell.copies)]
         )
         self.views, self.copies = len(cell.views), len(cell.copies)
-        self.truth = torch.tensor(job.frames.truth[indices], dtype=torch.long, device=self.device)
+        self.labels = torch.tensor(job.frames.labels[indices], dtype=torch.long, device=self.device)
         self.optimiser = torch.optim.Adam(self.network.parameters(), job.settings.learning_rate, fused=True)
         self.random = torch.Generator().manual_seed(job.settings.seed)
         self.half = _half_precision(self.device)
@@ -129,7 +129,7 @@ class _Trainer:
     def epoch(self) -> None:
         """Each frame once, in one of its views. Under `--augment` one of its degraded copies goes with it."""
         self.network.train()
-        order = torch.randperm(len(self.truth), generator=self.random)
+        order = torch.randperm(len(self.labels), generator=self.random)
         shown = [torch.randint(self.views, order.shape, generator=self.random)]
         if self.copies:
             shown.append(self.views + torch.randint(self.copies, order.shape, generator=self.random))
@@ -138,7 +138,7 @@ class _Trainer:
             images = torch.cat([self.images[views[batch], batch] for views in shown])
             with torch.autocast(self.device.type, self.half, enabled=self.half is not None):
                 logits = self.network(images.contiguous(memory_format=torch.channels_last))
-                loss = nn.functional.cross_entropy(logits, self.truth[batch].repeat(len(shown)))
+                loss = nn.functional.cross_entropy(logits, self.labels[batch].repeat(len(shown)))
                 if self.copies:
                     loss = loss + _PAIRING * nn.functional.smooth_l1_loss(*logits.float().chunk(2))
             self.optimiser.zero_grad()
@@ -153,16 +153,24 @@ class _Trainer:
         logits = torch.cat([self.network(batch) for batch in self.batches(images)])
         if not logits.isfinite().all():
             raise PaletteAuditError("Training diverged. Lower --learning-rate.")
-        return logits.double().softmax(dim=1)[:, POSITIVE].cpu().numpy()
+        return logits.double().softmax(dim=1).cpu().numpy()
 
     @torch.no_grad()
-    def attention(self, images: Tensor) -> NDArray[np.float32]:
-        network = self.network.eval()
+    def attention(self, images: Tensor, classes: Indices) -> NDArray[np.float32]:
+        """For one class of each image."""
+        network, batches = self.network.eval(), list(self.batches(images))
+        shown = zip(
+            batches,
+            np.split(classes, np.cumsum([len(each) for each in batches[:-1]], dtype=int)),
+            strict=True,
+        )
         if not network.has_pooled_head(self.size):
-            return np.concatenate([by_gradients(network, batch, POSITIVE) for batch in self.batches(images)])
-        weights = network.head.weight[POSITIVE].cpu().numpy()
-        maps = (network.core.forward_features(network.normalised(batch)) for batch in self.batches(images))
-        return np.concatenate([weighted_maps(each.cpu().numpy(), weights) for each in maps])
+            return np.concatenate([by_gradients(network, batch, numbers) for batch, numbers in shown])
+        weights = network.head.weight.detach().cpu().numpy()
+        maps = (
+            (network.core.forward_features(network.normalised(batch)), numbers) for batch, numbers in shown
+        )
+        return np.concatenate([weighted_maps(each.cpu().numpy(), weights[numbers]) for each, numbers in maps])
 
 
 def _half_precision(device: torch.device) -> torch.dtype | None:
@@ -179,13 +187,11 @@ def _fit_fold(job: Job, on_epoch: OnEpoch | None, task: tuple[Cell, int]) -> Arr
     validation = torch.cat(
         [trainer.on_device(job.frames.tensors(v, trainer.size, fold.validation)) for v in views]
     )
-    answers = np.tile(job.frames.truth[fold.validation], len(views))
+    answers = np.tile(job.frames.labels[fold.validation], len(views))
     best, best_epoch, best_state = (-np.inf, 0.0), 0, {}
     for epoch in range(1, settings.epochs + 1):
         trainer.epoch()
-        probabilities = trainer.probabilities(validation)
-        # A small validation set often ties on AUROC, and the loss then tells which epoch is better.
-        score = (float(roc_auc_score(answers, probabilities)), -float(log_loss(answers, probabilities)))
+        score = _score(answers, trainer.probabilities(validation))
         if score > best:
             best, best_epoch, best_state = score, epoch, copy.deepcopy(trainer.network.state_dict())
         if epoch - best_epoch >= settings.patience:
@@ -194,12 +200,23 @@ def _fit_fold(job: Job, on_epoch: OnEpoch | None, task: tuple[Cell, int]) -> Arr
             on_epoch(epoch / min(settings.epochs, best_epoch + settings.patience))
     trainer.network.load_state_dict(best_state)
     arrays: Arrays = {CHOSEN: np.array([best_epoch]), DEVICE: np.array([trainer.device.type])}
+    own = trainer.probabilities(validation[: len(fold.validation)])
+    arrays[THRESHOLD] = np.full(len(fold.test), job.threshold(fold.validation, own))
     for view in cell.tested_on:
         images = trainer.on_device(job.frames.tensors(view, trainer.size, fold.test))
         arrays[view.key] = trainer.probabilities(images)
         if view == cell.own:
-            arrays[ATTENTION] = trainer.attention(images)
+            arrays[ATTENTION] = trainer.attention(images, job.decision.likeliest_positive(arrays[view.key]))
     return arrays
+
+
+def _score(labels: Indices, probabilities: NDArray[np.float64]) -> tuple[float, float]:
+    """The AUROC, which over two classes is the mean of each against the rest.
+
+    A small validation set often ties on it, and the loss then tells which epoch is better.
+    """
+    given = probabilities[:, 1] if probabilities.shape[1] == 2 else probabilities
+    return float(roc_auc_score(labels, given, multi_class="ovr")), -float(log_loss(labels, given))
 
 
 def _refit(job: Job, on_epoch: OnEpoch | None, task: tuple[Cell, int]) -> Network:

@@ -4,23 +4,22 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from scipy.special import expit
 
 from ...models.gradcam import by_gradients, weighted_maps
 from ...models.networks import Network
+from ..folds import Fold
 from ..run import Arrays
 from ..settings import Cell
 from .features import Features, chunks
-from .heads import HeadFitter
-from .job import ATTENTION, CHOSEN, DEVICE, POSITIVE, Execution, Job
+from .heads import Head, HeadFitter
+from .job import ATTENTION, CHOSEN, DEVICE, THRESHOLD, Execution, Job
 
 
 def fit_frozen(
     job: Job, cells: Sequence[Cell], execution: Execution
 ) -> Iterator[tuple[Cell, Arrays, Network]]:
     """For cells of one architecture: each one's out-of-fold results, and its refit on all subjects."""
-    arch, truth = cells[0].arch, job.frames.truth
+    arch, labels = cells[0].arch, job.frames.labels
     network, size, stored = job.network(arch).eval(), job.size(arch), Features(job, arch)
     pooled = network.has_pooled_head(size)
     views = list(
@@ -35,16 +34,28 @@ def fit_frozen(
         copies = np.stack([features[view] for view in cell.copies]) if cell.copies else None
         by_fold, weights_of = [], {}
         for fold in job.folds:
-            fitter = HeadFitter(stack, truth, fold.training, copies)
+            fitter = HeadFitter(stack, labels, fold.training, copies)
             strength = fitter.best_strength(fold.validations)
-            weights, bias = fitter.fit(strength)
-            weights_of |= dict.fromkeys(fold.test.tolist(), weights)
-            arrays = {view.key: expit(features[view][fold.test] @ weights + bias) for view in cell.tested_on}
+            head = fitter.fit(strength)
+            arrays = {view.key: head.probabilities(features[view][fold.test]) for view in cell.tested_on}
             arrays |= {CHOSEN: np.array([strength]), DEVICE: np.array([device])}
+            arrays[THRESHOLD] = np.full(len(fold.test), _threshold(job, fitter, fold, strength))
+            shown = dict(
+                zip(fold.test.tolist(), job.decision.likeliest_positive(arrays[cell.own.key]), strict=True)
+            )
+            weights_of |= {frame: head.weights[[number]] for frame, number in shown.items()}
             if not pooled:
-                _set_head(network, weights, bias)
-                batches = (torch.tensor(job.frames.tensors(cell.own, size, c)) for c in chunks(fold.test))
-                arrays[ATTENTION] = np.concatenate([by_gradients(network, b, POSITIVE) for b in batches])
+                _set_head(network, head)
+                arrays[ATTENTION] = np.concatenate(
+                    [
+                        by_gradients(
+                            network,
+                            torch.tensor(job.frames.tensors(cell.own, size, c)),
+                            [shown[n] for n in c],
+                        )
+                        for c in chunks(fold.test)
+                    ]
+                )
             by_fold.append(arrays)
         results = job.out_of_fold(by_fold)
         if pooled:
@@ -52,11 +63,17 @@ def fit_frozen(
                 [weighted_maps(maps[None], weights_of[n]) for n, maps in enumerate(stored.maps(cell.own))]
             )
         median = float(np.exp(np.median(np.log(results[CHOSEN]))))
-        _set_head(network, *HeadFitter(stack, truth, job.frames.everyone, copies).fit(median))
+        _set_head(network, HeadFitter(stack, labels, job.frames.everyone, copies).fit(median))
         yield cell, results, network
 
 
-def _set_head(network: Network, weights: NDArray, bias: float) -> None:
-    """Softmax over the two halves of a logit is its sigmoid, and each class gets a map of its own."""
-    network.head.weight.data = torch.tensor(np.stack([-weights, weights]) / 2, dtype=torch.float32)
-    network.head.bias = torch.nn.Parameter(torch.tensor([-bias / 2, bias / 2], dtype=torch.float32))
+def _threshold(job: Job, fitter: HeadFitter, fold: Fold, strength: float) -> float:
+    """The heads that it takes are fitted only where a sensitivity was asked for."""
+    if job.settings.sensitivity is None:
+        return job.decision.threshold
+    return job.threshold(np.concatenate(fold.validations), fitter.held_out(fold.validations, strength))
+
+
+def _set_head(network: Network, head: Head) -> None:
+    network.head.weight.data = torch.tensor(head.weights, dtype=torch.float32)
+    network.head.bias = torch.nn.Parameter(torch.tensor(head.biases, dtype=torch.float32))

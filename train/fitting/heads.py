@@ -1,8 +1,9 @@
 """The linear head of a frozen network."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import ThreadpoolController
 
 from ...export.calibration.linear import principal_axes, spread_of
+from ...models.decision.contests import softmax_of
 from ..folds import Indices
 
 _PRIORS = (2, 6, 20, 60, 200)
@@ -21,13 +23,22 @@ _DIRECTIONS = 1024
 _on_one_thread = ThreadpoolController().wrap(limits=1)
 
 
+class Head(NamedTuple):
+    weights: NDArray[np.float64]
+    """`[classes, features]`"""
+    biases: NDArray[np.float64]
+
+    def probabilities(self, features: NDArray) -> NDArray[np.floating]:
+        return softmax_of(features @ self.weights.T + self.biases)
+
+
 @dataclass(frozen=True, eq=False)
 class HeadFitter:
     """Fits a head to some of the frames, and reads nothing of the others."""
 
     stack: NDArray
     """The features, `[views, frames, features]`."""
-    truth: NDArray[np.bool_]
+    labels: Indices
     indices: Indices
     copies: NDArray | None = None
     """Those of degraded copies of the first view, to which the head is made invariant."""
@@ -41,18 +52,28 @@ class HeadFitter:
             # The fit depends only on the rows' inner products, which fewer columns can hold.
             products = rows.astype(float) @ rows.T.astype(float)
             rows = np.linalg.cholesky(products + 1e-4 * np.eye(len(rows))).astype(np.float32)
-        answers, losses = self.truth[frames], np.zeros(len(strengths))
+        answers, losses = self.labels[frames], np.zeros(len(strengths))
         for validation in validations:
             held = np.isin(frames, validation)
-            logits = np.array(list(self._fits(rows[~held], answers[~held], strengths))) @ rows[held].T
-            losses += np.logaddexp(0, np.where(answers[held], -logits, logits)).sum(axis=1)
+            scores = np.array(list(self._fits(rows[~held], answers[~held], strengths))) @ rows[held].T
+            right = scores[:, answers[held].astype(int), np.arange(held.sum())]
+            losses += (np.logaddexp.reduce(scores, axis=1) - right).sum(axis=1)
         return strengths[int(losses.argmin())]
 
     @_on_one_thread
-    def fit(self, strength: float) -> tuple[NDArray[np.float64], float]:
-        """Logistic regression, as weights and a bias for the raw features."""
-        (fitted,) = self._fits(self._rows, np.tile(self.truth[self.indices], len(self.stack)), [strength])
-        return self._invariant(fitted[:-1]) / self._spread, float(fitted[-1])
+    def fit(self, strength: float) -> Head:
+        """Logistic regression, for the raw features."""
+        (fitted,) = self._fits(self._rows, np.tile(self.labels[self.indices], len(self.stack)), [strength])
+        return Head(self._invariant(fitted[:, :-1]) / self._spread, fitted[:, -1])
+
+    def held_out(self, validations: Sequence[Indices], strength: float) -> NDArray[np.floating]:
+        """Each validation set's probabilities in the first view, from a head that was fitted without it."""
+        heads = (
+            replace(self, indices=np.setdiff1d(self.indices, held)).fit(strength) for held in validations
+        )
+        return np.concatenate(
+            [head.probabilities(self.stack[0, held]) for head, held in zip(heads, validations, strict=True)]
+        )
 
     @cached_property
     def _features(self) -> NDArray:
@@ -91,4 +112,6 @@ class HeadFitter:
         for strength in strengths:
             # More views of the same frames are no more evidence.
             fitted = regression.set_params(C=strength / len(self.stack)).fit(rows, answers)
-            yield np.array(fitted.coef_, dtype=float)[0]
+            weights = np.array(fitted.coef_, dtype=float)
+            # Softmax over the two halves of a logit is its sigmoid, and each class gets a map of its own.
+            yield weights if len(weights) > 1 else np.vstack([-weights, weights]) / 2

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from ...models.decision import Answers, Decision
 from ...models.networks import Network, build, native_size
 from ...models.runtime import Device
 from ...support.parallel import Progress, staged
@@ -15,11 +16,9 @@ from ...thermal.recipe import Levels, Recipe, Scaling
 from ..folds import Fold, Indices
 from ..run import Arrays, Run
 from ..settings import Settings, View
+from .threshold import threshold_for
 
-POSITIVE = 1
-"""The positive class's output in the networks that we train."""
-
-ATTENTION, CHOSEN, DEVICE = "attention", "chosen", "device"
+ATTENTION, CHOSEN, DEVICE, THRESHOLD = "attention", "chosen", "device", "threshold"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +27,8 @@ class TrainingSet:
 
     copies: list[list[Levels]]
     """The frames, then under `--augment` each degraded copy of them."""
-    truth: NDArray[np.bool_]
+    labels: Indices
+    """The number of each frame's class."""
     scaling: Scaling
 
     def tensors(self, view: View, size: tuple[int, int], indices: Indices) -> NDArray[np.uint8]:
@@ -38,12 +38,12 @@ class TrainingSet:
 
     def only(self, indices: Indices) -> Self:
         return type(self)(
-            [[copy[n] for n in indices] for copy in self.copies], self.truth[indices], self.scaling
+            [[copy[n] for n in indices] for copy in self.copies], self.labels[indices], self.scaling
         )
 
     @property
     def everyone(self) -> Indices:
-        return np.arange(len(self.truth))
+        return np.arange(len(self.labels))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +55,25 @@ class Job:
     folds: list[Fold]
     run: Run
     device: Device
+    decision: Decision
+    """With the usual threshold."""
+
+    @property
+    def truth(self) -> NDArray[np.bool_]:
+        """Which frames are of a positive class."""
+        return self.decision.is_positive[self.frames.labels]
+
+    def threshold(self, indices: Indices, probabilities: NDArray[np.floating]) -> float:
+        """That which `--sensitivity` asks for, from a model's probabilities for unseen frames."""
+        if self.settings.sensitivity is None:
+            return self.decision.threshold
+        return threshold_for(
+            self.settings.sensitivity, self.truth[indices], self.decision.probability(probabilities)
+        )
+
+    def answers(self, results: Arrays, view: View) -> Answers:
+        """Out of fold, each at the threshold that its fold's validation subjects chose."""
+        return self.decision.answers(results[view.key], results[THRESHOLD])
 
     def size(self, arch: str) -> tuple[int, int]:
         return (self.settings.size, self.settings.size) if self.settings.size else native_size(arch)
@@ -62,13 +81,13 @@ class Job:
     def network(self, arch: str) -> Network:
         """The same starting point for every palette and fold."""
         torch.manual_seed(self.settings.seed)
-        return build(arch, self.settings.weights, self.settings.convention)
+        return build(arch, self.settings.weights, self.settings.convention, len(self.decision.classes))
 
     def out_of_fold(self, by_fold: list[Arrays]) -> Arrays:
         """Join the folds' arrays.
 
-        `ATTENTION` and each view's `key`, for the probabilities, come in the frames' order. `CHOSEN` (the
-        epoch or the penalty) and `DEVICE` have one value a fold.
+        `ATTENTION`, `THRESHOLD` and each view's `key`, for the probabilities of every class, come in the
+        frames' order. `CHOSEN` (the epoch or the penalty) and `DEVICE` have one value a fold.
         """
         order = np.argsort(np.concatenate([fold.test for fold in self.folds]))
         joined = {key: np.concatenate([arrays[key] for arrays in by_fold]) for key in by_fold[0]}

@@ -4,7 +4,7 @@ from scipy import stats
 from simulated_sites import coverage
 from sklearn import metrics as sk
 
-from palette_audit.audit.statistics.estimates import METRICS, Sample, changed_decisions, gives_label_away
+from palette_audit.audit.statistics.estimates import METRICS, Sample, gives_label_away
 
 
 def by_scikit_learn(truth, scores, threshold=0.5):
@@ -29,7 +29,7 @@ def study(seed, subjects=12, views=3, digits=6):
 @pytest.mark.parametrize("threshold", [0.3, 0.5])
 def test_each_metric_and_its_replicates_agree_with_scikit_learn(digits, threshold):
     truth, scores, who = study(digits, digits=digits)
-    ours = Sample(len(who), who.tolist()).metrics(truth, scores, threshold)
+    ours = Sample(len(who), who.tolist()).metrics(truth, scores, scores >= threshold)
     for row, left_out in enumerate(["nobody", *np.unique(who)]):
         kept = who != left_out
         expected = by_scikit_learn(truth[kept], scores[kept], threshold)
@@ -80,7 +80,6 @@ def test_a_withheld_image_ranks_as_a_half_and_is_wrong():
     found = Sample(4).metrics(truth, [0.9, np.nan, 0.6, np.nan])
     assert found["auroc"].value == sk.roc_auc_score(truth, [0.9, 0.5, 0.6, 0.5])
     assert (found["sensitivity"].value, found["specificity"].value) == (0.5, 0)
-    assert changed_decisions([0.9, 0.9, 0.1], [0.8, np.nan, 0.5], 0.5).tolist() == [False, True, True]
 
 
 def test_what_cannot_be_computed_is_none():

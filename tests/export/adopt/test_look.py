@@ -91,7 +91,9 @@ def test_another_palette_is_repaired_toward_the_look(adopted, name):
     for path, original, result in answered:
         assert (result.verdict, result.reasons[0]) == ("mismatch", "palette")
         assert "temperatures" not in result.warning
-        assert result.prediction == each.model.metadata.class_of(each.owner.probability(original))
+        assert (result.prediction == each.model.metadata.positive) == (
+            each.owner.probability(original) >= 0.5
+        )
         assert np.abs(pa.repair(path, each.model).astype(int) - pa.read(original).picture).mean() < 2
 
 

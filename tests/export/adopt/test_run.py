@@ -367,7 +367,9 @@ def test_the_other_commands_print_the_command_that_adopts(theirs, sets, tmp_path
 
 
 def test_bad_input_is_refused(adopt, theirs, tmp_path):
-    assert_refused(adopt(theirs(small(*POOL, nn.Linear(16, 3)), UNIT), *RGB), "3 numbers", "two classes")
+    assert_refused(
+        adopt(theirs(small(*POOL, nn.Linear(16, 3)), UNIT), *RGB), "3 numbers", "--classes names 2"
+    )
     assert_refused(adopt(theirs(nn.Sequential(small(), nn.Sigmoid()), UNIT), *RGB), "add up to 1")
     label = nn.Sequential(small(), Apply(lambda logits: logits.argmax(1)))
     assert_refused(adopt(theirs(label, UNIT), *RGB), "gives a label")
@@ -383,7 +385,7 @@ def test_bad_input_is_refused(adopt, theirs, tmp_path):
     for options, word in (
         (("--reference", few), "too few"),
         (("--reference", tmp_path / "nowhere"), "nowhere"),
-        (("--classes", "a,b,c"), "Two classes"),
+        (("--classes", "a"), "Two classes"),
         (("--classes", "a,A"), "twice"),
         (("--classes", "left,right"), "--positive"),
         (("--threshold", 1), "threshold"),

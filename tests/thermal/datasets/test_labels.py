@@ -4,7 +4,7 @@ import pytest
 from matrix_files import workbook
 
 from palette_audit.support.errors import PaletteAuditError
-from palette_audit.thermal.datasets.sets import labelled_set, labels_text, positive_class
+from palette_audit.thermal.datasets.sets import labelled_set, labels_text, positive_classes
 
 EXPECTED = [("sãos/a 1.png", "são", "007"), ("sãos/b.png", "são", "7"), ("sick/c.png", "sick", "Zoë")]
 CLEAN = "path,label,subject\n" + "".join(",".join(row) + "\n" for row in EXPECTED)
@@ -101,13 +101,13 @@ def test_written_labels_read_back_and_hold_no_formula(listed, tmp_path):
     ],
 )
 def test_the_positive_class(classes, asked, positive):
-    assert positive_class(classes, asked) == positive
+    assert positive_classes(classes, asked) == (positive,)
 
 
 @pytest.mark.parametrize(("classes", "asked"), [(["left", "right"], None), (["healthy", "sick"], "ill")])
 def test_an_unclear_positive_class_is_asked_for(classes, asked):
     with pytest.raises(PaletteAuditError, match=f"--positive {classes[1]}"):
-        positive_class(classes, asked)
+        positive_classes(classes, asked)
 
 
 def test_a_number_is_one_subject_however_a_spreadsheet_wrote_it(listed):

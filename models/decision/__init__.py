@@ -1,15 +1,12 @@
 """From the probabilities of a model's classes to its answer.
 
-Of two classes, the positive one is predicted from a threshold on. Of more, the likeliest is. Both are the
-class of the highest score, where a score is the log odds against the first negative class, less the
-threshold's. Those log odds are the `logits`: one for each other class, and so a single one for two classes.
+Of two classes, the positive one is predicted from a threshold on. Of more, the likeliest is.
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,6 +20,13 @@ WITHHELD = -1
 
 _LEAST_PROBABILITY = 1e-7
 """What float32 can tell from 1. It bounds a logit at about 16."""
+
+
+class Answer(NamedTuple):
+    """A model's answer to one image. The default is a withheld one."""
+
+    probability: float | None = None
+    prediction: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +54,7 @@ class Answers:
 
 @dataclass(frozen=True)
 class Decision:
-    """Arrays of probabilities have the classes along their last axis."""
+    """A model's rule. Arrays of probabilities have the classes along their last axis."""
 
     classes: tuple[str, ...]
     positives: tuple[str, ...]
@@ -61,6 +65,11 @@ class Decision:
     def positive(self) -> str:
         """The positive classes as one name, for people."""
         return " or ".join(self.positives)
+
+    @property
+    def stored_positive(self) -> str | tuple[str, ...]:
+        """As a model file has them: one name, or a list of several."""
+        return self.positives[0] if len(self.positives) == 1 else self.positives
 
     @property
     def negatives(self) -> tuple[str, ...]:
@@ -75,21 +84,16 @@ class Decision:
     def threshold_logit(self) -> float:
         return math.log(self.threshold / (1 - self.threshold))
 
-    @cached_property
+    @property
     def is_positive(self) -> NDArray[np.bool_]:
         return np.array([name in self.positives for name in self.classes])
 
-    @cached_property
+    @property
     def _against(self) -> int:
         return self.classes.index(self.negatives[0])
 
     def named(self, probabilities: Floats) -> Probabilities:
         return dict(zip(self.classes, probabilities.tolist(), strict=True))
-
-    def rows(self, named: Iterable[Mapping[str, float] | None]) -> Floats:
-        """`[images, classes]`, with NaN for None."""
-        rows = [[each[name] if each else np.nan for name in self.classes] for each in named]
-        return np.array(rows, dtype=float).reshape(-1, len(self.classes))
 
     def probability(self, probabilities: Floats) -> Floats:
         """Of the positive classes together."""
@@ -107,42 +111,28 @@ class Decision:
         else:
             reached = probability >= np.asarray(self.threshold if thresholds is None else thresholds)
             decided = np.where(reached, 1 - self._against, self._against)
-        given = ~np.isnan(probability)
-        return Answers(probability, np.where(given, decided, WITHHELD), given & self.is_positive[decided])
+        return self._answers(probability, np.where(np.isnan(probability), WITHHELD, decided))
 
-    def of(self, named: Iterable[Mapping[str, float] | None]) -> Answers:
-        """From each result's `probabilities`."""
-        return self.answers(self.rows(named))
+    def gathered(self, answers: Iterable[Answer]) -> Answers:
+        """Those that were decided already."""
+        numbers = {None: WITHHELD} | {name: number for number, name in enumerate(self.classes)}
+        listed = list(answers)
+        decided = np.array([numbers[each.prediction] for each in listed], dtype=np.intp)
+        return self._answers(np.array([each.probability for each in listed], dtype=float), decided)
 
-    def class_of(self, probabilities: Floats) -> str:
-        return self.classes[int(self.answers(probabilities).decided)]
+    def answer(self, probabilities: Floats) -> Answer:
+        """For one image, or one subject."""
+        found = self.answers(probabilities)
+        return Answer(float(found.probability), self.classes[int(found.decided)])
+
+    def _answers(self, probability: Floats, decided: NDArray[np.intp]) -> Answers:
+        return Answers(probability, decided, (decided != WITHHELD) & self.is_positive[decided])
 
     def logits(self, probabilities: Floats) -> Floats:
+        """The log odds of each other class against the first negative one: a single one for two classes."""
         logs = np.log(probabilities.astype(float).clip(min=_LEAST_PROBABILITY))
         return np.delete(logs, self._against) - logs[self._against]
 
     def scores(self, logits: Floats) -> Floats:
-        """The log odds of every class, in their order."""
+        """The same for every class, in their order."""
         return np.insert(logits, self._against, 0.0)
-
-
-def softmax_of(scores: Floats) -> Floats:
-    """Along the last axis, in the form that for two classes is the sigmoid of their difference."""
-    with np.errstate(over="ignore"):
-        return 1 / np.exp(scores[..., None, :] - scores[..., None]).sum(axis=-1)
-
-
-def with_zero(logits: Floats) -> Floats:
-    """The score of every class, from logits that are counted from the threshold. The negative one is first."""
-    return np.concatenate([np.zeros_like(logits[..., :1]), logits], axis=-1)
-
-
-def winners(logits: Floats) -> NDArray[np.intp]:
-    """The place in `with_zero` of the highest score. A tie goes to the later class, as at a threshold."""
-    return logits.shape[-1] - with_zero(logits)[..., ::-1].argmax(axis=-1)
-
-
-def lead(logits: Floats) -> Floats:
-    """Of the highest score in `with_zero` over the next. For two classes it is the way to the threshold."""
-    scores = np.sort(with_zero(logits), axis=-1)
-    return scores[..., -1] - scores[..., -2]
