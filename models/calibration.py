@@ -17,6 +17,8 @@ from .decision import Floats
 
 _LIKELY = 0.3
 """A probability. A difference that is at least this likely is named as a reason."""
+_RULED_OUT = 100.0
+"""In log odds: against a condition that the facts exclude."""
 _FURTHEST = 6.0
 """In standard deviations. Beyond it a linear model would only extrapolate."""
 
@@ -68,6 +70,8 @@ class Effect(_Frozen):
 
     name: str
     differences: tuple[Difference, ...]
+    picture: bool = False
+    """Whether such a camera saves pictures."""
     changed: float
     """The share of decisions that it changes, were there no margin and no correction."""
     margin: float
@@ -182,7 +186,7 @@ class Calibration(_Frozen):
         row = self.standard.rows(Standard.joined(measured, logits, features))
         if within(self.usual, measured) and softmax(row @ self.likeness.values)[0] >= self.least_likeness:
             return Assessment()
-        chances = softmax(row @ self.kinds.values)
+        chances = softmax(row @ self.kinds.values - _RULED_OUT * self._ruled_out(measured))
         changed = float(chances @ [effect.changed for effect in self.effects])
         condition = self.effects[int(chances.argmax())].name
         if changed <= self.harmless:
@@ -195,6 +199,11 @@ class Calibration(_Frozen):
             changed=changed,
             condition=condition,
         )
+
+    def _ruled_out(self, measured: Measured) -> NDArray[np.bool_]:
+        """For each of `effects`. What has lost more than the training frames did came as a picture."""
+        worn = any(value > self.usual[name][1] for name, value in measured.wear._asdict().items())
+        return np.array([worn and not effect.picture for effect in self.effects])
 
     def _differences(
         self, chances: NDArray[np.floating], measured: Measured, repaired: bool

@@ -116,9 +116,10 @@ def _against_pictures(
 def _upright(model: Model, calibration: Calibration, specimen: Specimen) -> _Look | None:
     """The way up in which it shows the model's kind of scene, if there is one."""
     rows, columns = specimen.levels.shape
-    low, high = calibration.aspects
     recipe, looks = model.metadata.recipe, []
     for turns in range(4):
+        # On its side, a stack of two frames has the shape of a cut one. Only whole ones are turned.
+        low, high = calibration.usual["aspect"] if turns else calibration.aspects
         if low <= np.log(columns / rows if turns % 2 else rows / columns) <= high:
             measured = calibration.resolution.measure(
                 specimen.turned(turns), model.metadata.recipe.scaling.masked

@@ -113,6 +113,7 @@ def fit_calibration(runs: Runs, resolution: Resolution, textures: int, max_chang
         Effect(
             name=CONDITIONS[condition].name,
             differences=CONDITIONS[condition].differences,
+            picture=bool(CONDITIONS[condition].saved),
             changed=round(harm.changed(number), 4),
             margin=round(margin, 3),
             answered=round(answered, 3),

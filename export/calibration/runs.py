@@ -205,10 +205,13 @@ def _varied(specimen: Specimen, mirrored: bool, scaling: Scaling, rng: np.random
 
 
 def _with_faults(scene: Scene, rng: np.random.Generator) -> Iterator[Levels]:
-    """Turned three ways, stacked, cut at each side, reversed, and greyed with either end taken as hot."""
+    """Turned three ways, stacked, sheared by wrong rows, cut at each side, reversed, and greyed both ways."""
     levels = scene.levels
     faulty = [np.rot90(levels, turns) for turns in (1, 2, 3)]
-    faulty += [np.vstack([levels, levels])]
+    faulty += [
+        np.vstack([levels, levels]),
+        np.resize(levels, (len(levels), levels.shape[1] + rng.choice([-1, 1]))),
+    ]
     for turns in range(4):
         turned = np.rot90(levels, turns)
         faulty.append(np.rot90(turned[: max(1, round(len(turned) * rng.uniform(0.4, 0.7)))], -turns))
