@@ -295,9 +295,9 @@ def test_each_trial_has_one_row_and_every_condition_of_the_calibration_is_in_a_t
 
 def test_a_camera_whose_images_are_answered_differently_fails(made, gate, monkeypatch):
     # A correction that turns the answer round, wherever the guard finds a blur.
-    def assess(calibration, measured, logits, *rest):
-        found = sound(calibration, measured, logits, *rest).condition
-        return Assessment(("blur",), tuple(-2 * logits)) if found else Assessment()
+    def assess(calibration, measured, logit, *rest, **named):
+        degraded = sound(calibration, measured, logit, *rest, **named).condition
+        return Assessment(("blur",), -2 * logit) if degraded else Assessment()
 
     sound = Calibration.assess
     monkeypatch.setattr(Calibration, "assess", assess)
