@@ -6,7 +6,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from .palettes.tables import Palette, get_palette
+from .palettes.tables import Palette, get_palette, in_steps
 from .recipe import Range, Rgb, Scaling
 from .sensor import Sensor, Values, resampled
 from .simulate import Drawing
@@ -58,13 +58,18 @@ class Saved:
     """The share of the palette that the frame takes up."""
     resampled: Range = (1, 1)
     equalised: float = 0
+    steps: tuple[int, int] | None = None
+    """How many flat colours the palette is cut into."""
 
     def drawing(self, own: Palette, rng: np.random.Generator) -> Drawing:
         name = str(rng.choice(_CAMERA_PALETTES)) if self.palette == "any" else self.palette
         width = rng.uniform(*self.span)
         start = rng.uniform(0, 1 - width)
+        palette = own if self.palette == "own" else get_palette(name)
+        if self.steps:
+            palette = in_steps(palette, int(rng.integers(*self.steps, endpoint=True)))
         return Drawing(
-            own if self.palette == "own" else get_palette(name),
+            palette,
             quality=self.quality and int(rng.integers(*self.quality, endpoint=True)),
             overlay=self.overlay,
             stretch=(start, start + width),
@@ -148,6 +153,7 @@ CONDITIONS = (
     ),
     Condition("arctic", saved=Saved("arctic")),
     Condition("arctic jpeg", ("compression",), enlarged=True, saved=Saved("arctic", _ANY)),
+    Condition("stepped palette", ("compression",), enlarged=True, saved=Saved(quality=_ANY, steps=(8, 20))),
     Condition("overlay", enlarged=True, saved=Saved(overlay=True)),
     Condition(
         "jpeg with an overlay", ("compression",), enlarged=True, saved=Saved(quality=_ANY, overlay=True)

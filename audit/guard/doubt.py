@@ -8,8 +8,8 @@ from ...thermal.recipe import Levels
 
 _BENDS = (1, 3)
 """In half waves along the table: one bend of the whole, and one of its parts."""
-_SAFETY = 1.3
-"""In standard deviations of the move: about as many as the calibrated margins are of theirs."""
+_SAFETY = 2.0
+"""In standard deviations of the move. One table errs alike in all its pictures, so few may exceed it."""
 
 
 def margin_for(doubt: float, levels: Levels, logit: float, logit_of: Callable[[Levels], float]) -> float:

@@ -184,6 +184,13 @@ def get_palette(name: str) -> Palette:
     return _from_catalogue(typed)
 
 
+@lru_cache(maxsize=256)
+def in_steps(palette: Palette, count: int) -> Palette:
+    """Cut into `count` flat colours, from its first to its last."""
+    levels = np.arange(256) * count // 256 * 255 // (count - 1)
+    return Palette.from_colours(f"{palette.name}_{count}", palette.colours[levels])
+
+
 def name_table(colours: ArrayLike, name: str) -> Palette:
     """A user's or a camera's table, under a built-in name if and only if it is that palette."""
     palette = Palette.from_colours(re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_") or "custom", colours)

@@ -4,10 +4,12 @@ import io
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from ...support.errors import UnreadableError
 from ..recipe import Rgb
@@ -20,6 +22,8 @@ Mask = NDArray[np.bool_]
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF")
 _NUMERIC_MODES = ("F", "I", "I;16", "I;16B", "I;16L", "I;16N")
 _JPEG_BLOCK = 16
+_PROFILE_ROUNDING = 3
+"""In RGB units: how far the copies of the sRGB profile differ from one another."""
 _PNG_DEPTH_AT, _PNG_DEEP_COLOUR = 24, (b"\x10\x02", b"\x10\x06")
 """Where a PNG states its depth and colour type, and those of 16-bit RGB and RGBA."""
 _PICTURE_SPAN = 40_000
@@ -85,10 +89,38 @@ def from_image(image: Image.Image, units: Unit | None) -> Frame:
         image = ImageOps.exif_transpose(image)
     if image.mode in _NUMERIC_MODES:
         return from_numbers(np.asarray(image), units)
+    image = _in_srgb(image)
     if image.has_transparency_data:
         # What was cut out is background, whatever colours lie under the transparency.
         image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
     return from_rgb(np.asarray(image if image.mode == "RGB" else image.convert("RGB")))
+
+
+def _in_srgb(image: Image.Image) -> Image.Image:
+    """Palettes are tables of sRGB. A phone's or a Mac's screenshot holds them as Display P3, and says so."""
+    profile = image.info.get("icc_profile")
+    transform = _to_srgb(profile) if profile and image.mode in ("RGB", "RGBA", "P") else None
+    if not transform:
+        return image
+    return ImageCms.applyTransform(image.convert("RGBA"), transform) or image
+
+
+@lru_cache(maxsize=8)
+def _to_srgb(profile: bytes) -> ImageCms.ImageCmsTransform | None:
+    """None for sRGB under any name, whose exact colours must stay, and for a profile that cannot be used."""
+    try:
+        transform = ImageCms.buildTransform(
+            io.BytesIO(profile),
+            ImageCms.createProfile("sRGB"),
+            "RGBA",
+            "RGBA",
+            ImageCms.Intent.RELATIVE_COLORIMETRIC,
+        )
+    except ImageCms.PyCMSError:
+        return None
+    probe = np.array([list(product((0, 60, 128, 200, 255), repeat=4))], np.uint8)
+    moved = np.asarray(transform.apply(Image.fromarray(probe)), int) - probe
+    return transform if np.abs(moved).max() > _PROFILE_ROUNDING else None
 
 
 def from_rgb(rgb: Rgb) -> Frame:

@@ -102,7 +102,8 @@ class _File:
 
     def _page(self, page: TiffPage, mask: TiffPage | None) -> Frame:
         self._check(page)
-        if _is_plain(page):
+        has_profile = page.iccprofile and page.samplesperpixel >= 3 and page.bitspersample == 8
+        if _is_plain(page) and not has_profile:
             return self._frame(page, page.asarray(maxworkers=1), mask)
         frame = self._by_pillow(page)
         if mask is None or frame.picture is None:

@@ -136,9 +136,11 @@ class Fit:
 
     @property
     def is_inset(self) -> bool:
-        """Cameras inset a thermogram in a photograph."""
+        """Cameras inset a thermogram in a photograph. A few steps, or a learned table, prove too little."""
         most = _MOST_STRAYS_AROUND_DULL if self.palette.is_dull else _MOST_STRAYS_AROUND_INSET
-        return self.coverage >= _WHOLE and self.strays <= most
+        return (
+            self.coverage >= _WHOLE and self.strays <= most and not (self.palette.doubt or self.palette.steps)
+        )
 
     @property
     def lead_needed(self) -> float:
@@ -211,7 +213,9 @@ def fits(sample: Sample, palettes: tuple[Palette, ...]) -> list[Fit]:
     relative = distances / sample.noise[:, None]
     loss = np.einsum("n,nk->k", sample.weights, np.log1p(np.minimum(relative, _FAR) ** 2))
     strays = np.einsum("n,nk->k", sample.weights, relative > _STRAY)
-    coverage = _coverage(levels, distances < _CLOSE)
+    # A stepped palette can show in only as many stretches as it has steps.
+    most = np.array([min(palette.steps or _STRETCHES, _STRETCHES) for palette in palettes]) / _STRETCHES
+    coverage = np.minimum(_coverage(levels, distances < _CLOSE) / most, 1)
     return list(map(Fit, palettes, loss.tolist(), strays.tolist(), coverage.tolist()))
 
 

@@ -35,6 +35,8 @@ _VOTERS = 8
 """How many pictures of each name are asked, to settle a tie."""
 _NEAR = 12
 """The distance within which a colour belongs to a palette, for all that a picture can tell."""
+_LEARNED_AGAIN = 0.75
+"""The share of its colours that a learned table holds, if a new one is the same palette from other pictures."""
 _SHARED = 0.25
 """The share of a new palette's colours that a known one must hold, to have been mistaken for it."""
 
@@ -137,10 +139,11 @@ def _learned(repairer: Repairer, seen: _Seen, pictures: _Pictures) -> Iterator[F
     own = [site.palette, repairer.recipe and repairer.recipe.palette, *(each.palette for each in site.found)]
     taken = {palette.name for palette in own if palette}
     names = (name for number in count(1) if (name := f"learned_{number}") not in taken)
-    known = {*_named(seen), *(each.palette for each in site.found)}
     for found in learn(pictures(unnamed, _MOST_PICTURES), repairer.scaling.masked, repairer.profile):
         # Pictures too worn to be named give a poorer copy of a palette that the others show.
-        if not any(_shared(palette, found.palette) == 1 for palette in known):
+        copies = [_shared(palette, found.palette) == 1 for palette in _named(seen)]
+        copies += [_shared(palette, found.palette) >= _LEARNED_AGAIN for palette in site.learned]
+        if not any(copies):
             yield replace(found, palette=found.palette.called(next(names)))
 
 

@@ -147,3 +147,27 @@ def test_the_pages_of_a_tiff_in_another_colour_space_are_frames():
         read_frames(saved(first, "TIFF", save_all=True, append_images=[second], compression="tiff_lzw"))
     )
     assert np.array_equal([frame.picture for frame in frames], [RGB, RGB[::-1]])
+
+
+def display_p3():
+    """A profile of Display P3, and the picture's colours in it by the published matrix from linear sRGB."""
+    primaries = [0.68, 0.32, 1, 0.265, 0.69, 1, 0.15, 0.06, 1]
+    profile = imagecodecs.cms_profile("rgb", whitepoint=[0.3127, 0.329, 1], primaries=primaries, gamma=2.2)
+    linear = np.where(RGB > 10, ((RGB / 255 + 0.055) / 1.055) ** 2.4, RGB / 255 / 12.92)
+    matrix = np.array([[0.8225, 0.1774, 0], [0.0332, 0.9669, 0], [0.0171, 0.0724, 0.9108]])
+    return profile, np.uint8(np.rint(255 * (linear @ matrix.T).clip(0, 1) ** (1 / 2.2)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode"), [("PNG", "RGB"), ("PNG", "RGBA"), ("TIFF", "RGB"), ("WEBP", "RGB")]
+)
+def test_a_display_p3_screenshot_is_converted_by_its_profile(kind, mode):
+    profile, colours = display_p3()
+    file = saved(Image.fromarray(colours).convert(mode), kind, icc_profile=profile, lossless=True)
+    assert np.abs(colours - RGB.astype(int)).mean() > 5
+    assert np.abs(read(file).picture - RGB.astype(int)).mean() < 1
+
+
+@pytest.mark.parametrize("profile", [imagecodecs.cms_profile("srgb"), b"no profile at all"])
+def test_an_srgb_or_a_broken_profile_changes_no_pixel(profile):
+    assert np.array_equal(read(saved(PICTURE, "PNG", icc_profile=profile)).picture, RGB)

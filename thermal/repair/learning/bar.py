@@ -21,7 +21,7 @@ _LEAST_SHARE = 0.25
 """The share of the pictures that must show a bar. A post or a door frame may pass for one in a few."""
 _JUMP = 20
 """In RGB units between neighbours, beyond the bar's own steepest: its outline, or the scene past its end."""
-_FLAT = 5
+_FLAT = 2
 """In RGB units: a bar's end has run into a background of its own colour."""
 _MOST_UNSEEN = 0.4
 """How much longer than the stretch that the scenes show a bar may be, at each end."""
@@ -78,10 +78,11 @@ def colours_of(bar: Bar, rgb: Rgb) -> Colours:
 
 
 def _reach(colours: Colours, steepest: float) -> int:
-    """How many rows a ramp goes on for: up to a jump, and no further than it changes."""
+    """How many rows a ramp goes on for: up to a jump, and no further than it leads away."""
     jumps = np.flatnonzero(np.abs(np.diff(colours, axis=0)).max(axis=1) > steepest + _JUMP)
     run = colours[: jumps[0] + 1] if jumps.size else colours
-    return int(np.flatnonzero(np.abs(run - run[-1]).max(axis=1) > _FLAT).max(initial=-1)) + 1
+    gone = np.linalg.norm(run - run[0], axis=1)
+    return int(np.argmax(gone >= gone.max() - _FLAT))
 
 
 def spaced_by(legend: Legend, curve: Colours) -> Colours | None:

@@ -5,22 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...palettes.tables import FLAT_RUN, Palette
+from ...palettes.tables import Palette
 from ...recipe import Rgb
 from .bar import Legend, read_legend, spaced_by
-from .curve import Curve, trace
+from .curve import trace
 from .groups import likely_groups, overlaps
 from .proof import Proof
+from .spacing import evenly_spaced
 from .swatch import Swatch
 
 _HELD_OUT = 4
 """One picture in this many is kept for the proof, so no fewer will do."""
+_SMALLEST = 16
+"""In pixels a side: a smaller picture has no smooth region."""
 _BORNE_OUT = 0.6
 """The share of those that must bear the table out. The others may be in a related palette, or drawn on."""
 _MOST_FAILURES = 4
 """How many groups may come to nothing before the rest are taken for photographs too."""
-_BLEND = 4
-"""In levels: the ramp between two steps, on which the blends along their edges find a place."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,10 @@ class Draft:
 
 def drafts(pictures: Sequence[Rgb], masked: bool) -> Iterator[Draft]:
     """The commonest palette first. A copy of a picture proves nothing, so each counts once."""
-    swatches = list({hash(s.rgb.tobytes()): s for s in (Swatch.of(rgb, masked) for rgb in pictures)}.values())
+    every = (Swatch.of(rgb, masked) for rgb in pictures if min(rgb.shape[:2]) >= _SMALLEST)
+    swatches = list(
+        {each.rgb.tobytes(): each for each in every if min(each.rgb.shape[:2]) >= _SMALLEST}.values()
+    )
     overlap, left, failures = overlaps(swatches), np.arange(len(swatches)), 0
     while failures < _MOST_FAILURES and len(left) >= _HELD_OUT:
         groups = likely_groups(overlap, left)
@@ -61,15 +65,6 @@ def proven(group: list[Swatch]) -> Palette | None:
     if not palette or palette.is_dull:
         return None
     return palette if np.mean([Proof.of(each, palette).holds for each in held_out]) >= _BORNE_OUT else None
-
-
-def evenly_spaced(curve: Curve) -> Palette:
-    count = len(curve.colours)
-    if not curve.stepped or 256 / count < FLAT_RUN + 1:
-        return Palette.from_colours("learned", curve.colours)
-    edges, gap = np.linspace(-0.5, 255.5, count + 1), min(_BLEND, 256 / count - FLAT_RUN - 1) / 2 + 0.01
-    levels = np.column_stack([edges[:-1] + gap, edges[1:] - gap]).ravel()
-    return Palette.from_colours("learned", curve.colours.repeat(2, axis=0), levels)
 
 
 def with_its_bar(palette: Palette, members: list[Swatch]) -> Draft:

@@ -26,6 +26,8 @@ _ROUGHEST = 0.2
 """A pixel's usual distance from its neighbours' mean, over the spread of all. Texture is rougher."""
 _ABRUPT = 40
 """In RGB units between neighbours: the side of a pasted rectangle. Heat has no edge so sharp."""
+_THIN = 3
+"""In pixels: this far from such a side the colours have settled. A body's outline is wider."""
 _WORD = 12
 """In pixels: a shorter edge may be a letter's."""
 _INSET_SIDE, _AROUND_INSET = 0.25, 0.2
@@ -92,6 +94,7 @@ def is_inset(swatch: Swatch) -> bool:
         return False
     for rgb in (swatch.rgb, np.ascontiguousarray(swatch.rgb.transpose(1, 0, 2))):
         abrupt = largest_channel(cv2.absdiff(rgb[2:], rgb[:-2])) > _ABRUPT
+        abrupt = abrupt[_THIN:-_THIN] & ~abrupt[: -2 * _THIN] & ~abrupt[2 * _THIN :]
         abrupt = cv2.morphologyEx(abrupt.view(np.uint8), cv2.MORPH_OPEN, np.ones((1, _WORD), np.uint8))
         sides = np.flatnonzero(abrupt.mean(axis=1) >= _INSET_SIDE)
         if not sides.size or np.ptp(sides) < _INSET_SIDE * len(rgb):

@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
 from ...masks import histogram
-from ...palettes.tables import Palette
+from ...palettes.tables import FLAT_RUN, Palette
 from ..clean import Cleaned
 from ..span import span_of
+from .curve import Curve
 
 _KNOTS = np.linspace(0, 255, 25)
 """The levels between which a table is stretched evenly."""
@@ -19,6 +20,17 @@ _ANOTHER_SITE = 1 / 30
 """A site's patients differ from the training data's as the mean of 30 does, however many it sends."""
 _TONE_NOISE = 1.5
 """In levels: what compression and overlays do to a quantile."""
+_BLEND = 4
+"""In levels: the ramp between two steps, on which the blends along their edges find a place."""
+
+
+def evenly_spaced(curve: Curve) -> Palette:
+    count = len(curve.colours)
+    if not curve.stepped or 256 / count < FLAT_RUN + 1:
+        return Palette.from_colours("learned", curve.colours)
+    edges, gap = np.linspace(-0.5, 255.5, count + 1), min(_BLEND, 256 / count - FLAT_RUN - 1) / 2 + 0.01
+    levels = np.column_stack([edges[:-1] + gap, edges[1:] - gap]).ravel()
+    return Palette.from_colours("learned", curve.colours.repeat(2, axis=0), levels)
 
 
 def matched(cleaned: Sequence[Cleaned], tone: Sequence[float]) -> NDArray[np.float64]:
