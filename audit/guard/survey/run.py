@@ -36,7 +36,7 @@ _VOTERS = 8
 _NEAR = 12
 """The distance within which a colour belongs to a palette, for all that a picture can tell."""
 _LEARNED_AGAIN = 0.75
-"""The share of its colours that a learned table holds, if a new one is the same palette from other pictures."""
+"""The share of its colours that a learned table holds, if a new one is that palette again."""
 _SHARED = 0.25
 """The share of a new palette's colours that a known one must hold, to have been mistaken for it."""
 
