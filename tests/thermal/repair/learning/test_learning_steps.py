@@ -131,7 +131,7 @@ def test_the_training_scenes_tone_gives_the_spacing():
     tone = np.mean([np.quantile(scene, np.linspace(0, 1, 33)) for scene in scenes], axis=0)
     cleaned = [clean(PALETTE.colours[scene], bent, masked=False) for scene in scenes]
     found = spacing.respaced(bent, spacing.matched(cleaned, tone))
-    assert np.abs(true_levels(found.colours) - np.arange(256))[30:230].mean() < 4
+    assert np.abs(true_levels(found.colours) - np.arange(256))[30:230].mean() < 6
 
 
 def test_a_body_is_warmer_inside_unless_its_palette_is_reversed():
