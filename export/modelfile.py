@@ -103,9 +103,7 @@ def write_calibrated(
 
 def check_budget(max_changed: float) -> None:
     if not 0 < max_changed <= 1:
-        raise PaletteAuditError(
-            f"{max_changed} is no budget. Give --max-changed a share over 0, such as 0.02."
-        )
+        raise PaletteAuditError(f"--max-changed cannot be {max_changed}. Give a share over 0, such as 0.02.")
 
 
 def check_new_file(out: Path) -> None:

@@ -165,5 +165,5 @@ def _on_worker(path: Path, digest: str, device: Device) -> Model:
 def _load_once(path: Path, digest: str, device: Device) -> Model:
     model = Model.load(path, device=device)
     if model.digest != digest:
-        raise PaletteAuditError(f"{path} is another file on a worker. Give all workers the same model.")
+        raise PaletteAuditError(f"{path} differs on one of the workers. Give all workers the same model.")
     return model

@@ -105,7 +105,7 @@ def build(
         core: Any = timm.create_model(name, pretrained=weights == PRETRAINED, num_classes=classes)
     except Exception as error:  # The hub's errors share no base class.
         raise PaletteAuditError(
-            f"The weights of {name} could not be had ({brief(error)}). Go online, or give --weights FILE."
+            f"The weights of {name} could not be fetched ({brief(error)}). Go online, or give --weights FILE."
         ) from error
     usual = Convention(mean=core.pretrained_cfg["mean"], std=core.pretrained_cfg["std"])
     if weights not in (PRETRAINED, RANDOM):

@@ -147,7 +147,7 @@ def adopt(
 def _check_request(out: Path, threshold: float, classes: Sequence[str]) -> None:
     check_new_file(out)
     if not 0 < threshold < 1:
-        raise PaletteAuditError(f"{threshold} is no threshold. Give a probability between 0 and 1.")
+        raise PaletteAuditError(f"{threshold} is not a threshold. Give a probability between 0 and 1.")
     if len(set(map(class_key, classes))) < len(classes):
         raise PaletteAuditError("--classes names one class twice. Give each its own name.")
     if len(classes) > 2 and threshold != 0.5:
