@@ -89,7 +89,7 @@ def test_photographs_copies_and_too_few_pictures_yield_none(frames, tmp_path):
     photographs = np.uint8((128 + (noise[..., :1] + noise[..., 1:] / 2) * 40 / noise.std()).clip(0, 255))
     files = pictures(frames, GNUPLOT)
     for sources in (list(photographs), files[:1] * 8, files[:3], [each[:5, :9] for each in photographs], []):
-        with pytest.raises(pa.PaletteAuditError, match="bear out no palette"):
+        with pytest.raises(pa.PaletteAuditError, match="different thermograms"):
             pa.learn_palette(sources)
 
 
