@@ -24,7 +24,7 @@ from ..models.metadata import CrossValidation, Metadata
 from ..models.networks import PRETRAINED, RANDOM, arch_name
 from ..models.runtime import Device, as_device
 from ..support.atomic import write_atomically
-from ..support.errors import PaletteAuditError
+from ..support.errors import PaletteAuditError, some
 from ..support.parallel import Progress, quietly, threads_unless
 from ..thermal.datasets.regions import read_region
 from ..thermal.datasets.sets import Entry, labelled_set, labels_text, positive_classes
@@ -187,6 +187,13 @@ def _decision(entries: Sequence[Entry], settings: Settings) -> Decision:
         raise PaletteAuditError(
             f"Of {len(names)} classes, the likeliest is the prediction, so there is no threshold to set. "
             "Leave --sensitivity out, or label the images in two classes."
+        )
+    subjects = Counter(label for label, _ in {(entry.label, entry.subject) for entry in entries})
+    # A misspelled label would otherwise be refused as a small class, with no word of which.
+    if len(names) > 2 and (rare := [name for name in names if subjects[name] < settings.folds]):
+        raise PaletteAuditError(
+            f"Of the {len(names)} classes, too few subjects for {settings.folds} folds are labelled "
+            f"{some(rare, 5)}. Check the spelling, add subjects, or lower --folds."
         )
     return Decision((*(name for name in names if name not in positives), *positives), positives)
 

@@ -36,7 +36,10 @@ def assert_same(answer, result):
     """Probabilities may differ in their last digits with the number of threads."""
     assert answer.keys() == result.keys()
     for name, value in result.items():
-        close = name in ("probability", "probability_as_received", "by_palette") and value is not None
+        close = (
+            name in ("probability", "probabilities", "probability_as_received", "by_palette")
+            and value is not None
+        )
         assert answer[name] == (pytest.approx(value, abs=1e-6) if close else value), (result["path"], name)
 
 

@@ -55,6 +55,11 @@ def test_one_class(tmp_path, rows):
     assert "Two classes are needed" in refusal(tmp_path, [row for row in rows if row["label"] == "healthy"])
 
 
+def test_a_misspelled_label_is_named_and_makes_no_third_class(tmp_path, rows):
+    rows[0]["label"] = "helthy"
+    assert "labelled helthy. Check the spelling" in refusal(tmp_path, rows)
+
+
 def test_a_missing_file(tmp_path, rows):
     (tmp_path / rows[3]["path"]).unlink()
     assert rows[3]["path"] in refusal(tmp_path, rows)

@@ -53,6 +53,6 @@ def test_the_study_reports_each_fold_at_its_own_threshold(tmp_path, fitting):
 
 
 def test_three_classes_have_no_threshold(tmp_path):
-    write_labelled_set(tmp_path / "data", phantoms(3, seed=3, shape=(48, 64), graded=True))
+    write_labelled_set(tmp_path / "data", phantoms(6, seed=3, shape=(48, 64), graded=True))
     with pytest.raises(PaletteAuditError, match="no threshold to set"):
         study(tmp_path / "data", tmp_path / "run", sensitivity=0.9)

@@ -119,3 +119,13 @@ def test_other_columns_are_kept_and_written_back(listed, tmp_path):
     listed(labels_text(labelled_set(tmp_path, tmp_path / "labels.csv"), tmp_path))
     entries = labelled_set(tmp_path, tmp_path / "labels.csv")
     assert [entry.others for entry in entries] == [{"Ward 0": f"Ward {n}"} for n in (1, 2, 3)]
+
+
+def test_several_positive_classes():
+    classes = ["healthy", "Mild", "severe"]
+    assert positive_classes(classes, None) == positive_classes(classes, "severe, mild") == ("Mild", "severe")
+    assert positive_classes(classes, "severe") == ("severe",)
+    assert positive_classes(["well", "ill, badly"], "ill, badly") == ("ill, badly",)
+    for asked in ("mild,grave", "healthy,mild,severe"):
+        with pytest.raises(PaletteAuditError, match="--positive A,B"):
+            positive_classes(classes, asked)
