@@ -1,12 +1,12 @@
 """How often a model of three classes answers, and answers differently, on other cameras.
 
-    python -m benchmarks.accuracy.classes FOLDER [SUBJECTS]
+    python -m benchmarks.accuracy.classes FOLDER toy|mobilenetv2 [--two]
 
-A frozen toy network is fitted to graded phantoms, kept in FOLDER, and tested on SUBJECTS others. It is unsure
-of many of them, which is the hard case for a margin.
+A frozen network is fitted to graded phantoms, kept in FOLDER, and tested on others. `toy` has random weights,
+and is unsure of many of them. `--two` does the same with two classes, for comparison.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 import numpy as np
@@ -17,19 +17,28 @@ from palette_audit.export.run import export_run
 from palette_audit.thermal.phantoms import phantoms, write_labelled_set
 from palette_audit.train.study import Settings, train
 
-SETTINGS = Settings(archs=("test_resnet",), palettes=("ironbow",), weights="random", size=64, frozen=True)
+NETWORKS = {
+    "toy": {"archs": ("test_resnet",), "weights": "random", "size": 64},
+    "mobilenetv2": {"archs": ("mobilenetv2",), "size": 96},
+}
 
 
-def model_in(folder):
+def model_in(folder, network, graded):
     if not (folder / "run/study.json").exists():
-        labels = write_labelled_set(folder / "data", phantoms(150, seed=1, views=1, graded=True))
-        train(folder / "data", folder / "run", SETTINGS, labels=labels)
+        labels = write_labelled_set(folder / "data", phantoms(150, seed=1, views=1, graded=graded))
+        settings = Settings(palettes=("ironbow",), frozen=True, **NETWORKS[network])
+        train(folder / "data", folder / "run", settings, labels=labels)
     return pa.Model.load(export_run(folder / "run", folder)[0])
 
 
-def main(folder, subjects=60):
-    model, rng = model_in(Path(folder)), np.random.default_rng(0)
-    recipe, unseen = model.metadata.recipe, phantoms(int(subjects), seed=2, views=1, graded=True)
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("network", choices=NETWORKS)
+    parser.add_argument("--two", action="store_true")
+    asked = parser.parse_args()
+    model, rng = model_in(asked.folder, asked.network, not asked.two), np.random.default_rng(0)
+    recipe, unseen = model.metadata.recipe, phantoms(60, seed=2, views=1, graded=not asked.two)
     bare = model.predict([recipe.tensor(recipe.scaling.levels(each.celsius)) for each in unseen])
     clean = np.array([each.answer.prediction for each in bare])
     print(
@@ -45,4 +54,4 @@ def main(folder, subjects=60):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
