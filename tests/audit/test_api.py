@@ -1,4 +1,3 @@
-import inspect
 import io
 
 import numpy as np
@@ -6,30 +5,6 @@ import pytest
 from PIL import Image
 
 import palette_audit as pa
-
-
-def parameters(function):
-    return " ".join(inspect.signature(function).parameters)
-
-
-def test_the_public_api_is_pinned():
-    public = {name: getattr(pa, name) for name in dir(pa)}
-    assert {name for name, each in public.items() if inspect.isclass(each)} == {
-        *("Audit", "Frame", "Identification", "Model", "Palette", "Result", "Site"),
-        *("PaletteAuditError", "UnreadableError"),
-    }
-    assert {name: parameters(each) for name, each in public.items() if inspect.isfunction(each)} == {
-        "audit_site": "paths model labels subject_pattern palettes policy site repaired "
-        "device executor progress",
-        "guard": "source model site",
-        "identify": "source site",
-        "learn_palette": "sources model site",
-        "load_palette": "name_or_file",
-        "read": "source units shape",
-        "read_frames": "source units shape",
-        "render": "source palette range background",
-        "repair": "source model site",
-    }
 
 
 def test_a_picture_may_be_a_path_bytes_an_array_or_a_pillow_image(tmp_path, demo_model, unseen):

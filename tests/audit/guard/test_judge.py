@@ -1,0 +1,171 @@
+"""The promise: the same answer as on a clean frame, or none. The cameras here are SciPy's and Pillow's."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from cameras import CAMERAS, FAULTS, TURNS, defocused, noisy, sensor
+from model_files import edited
+from scenes import FEET, draw, feet, saved
+
+import palette_audit as pa
+from palette_audit.export.run import export_run
+from palette_audit.models.model import DEMO_MODEL
+from palette_audit.thermal.phantoms import phantoms
+from palette_audit.train.study import Settings, train
+
+
+def bare(model, celsius):
+    recipe = model.metadata.recipe
+    return model.predict([recipe.tensor(recipe.scaling.levels(np.float32(celsius)))])[0].probability
+
+
+def outcomes(model, frames, send):
+    """The results, and the shares answered and answered differently."""
+    with ThreadPoolExecutor(2) as pool:
+        rngs = map(np.random.default_rng, range(len(frames)))
+        results = list(pool.map(lambda celsius, rng: pa.guard(send(celsius, rng), model), frames, rngs))
+    clean = [model.metadata.class_of(bare(model, celsius)) for celsius in frames]
+    differently = [result.prediction not in (None, own) for result, own in zip(results, clean, strict=True)]
+    return results, np.mean([result.prediction is not None for result in results]), np.mean(differently)
+
+
+@pytest.fixture(scope="module")
+def frames():
+    return [phantom.celsius for phantom in phantoms(60, seed=21, views=1)]
+
+
+def test_a_clean_frame_is_ok_with_the_bare_probability_for_one_run(demo_model, frames, monkeypatch):
+    runs, predict = [], pa.Model.predict
+    expected = [bare(demo_model, celsius) for celsius in frames]
+    monkeypatch.setattr(
+        pa.Model, "predict", lambda model, tensors: runs.extend(tensors) or predict(model, tensors)
+    )
+    sound = 0
+    for celsius, probability in zip(frames, expected, strict=True):
+        runs.clear()
+        if (result := pa.guard(celsius, demo_model)).verdict == "ok":
+            assert (result.probability, len(runs)) == (probability, 1)
+            sound += 1
+    assert sound >= 0.96 * len(frames)
+
+
+def test_other_cameras_are_answered_as_clean_frames_or_not_at_all(demo_model, frames):
+    answered, differently = np.transpose(
+        [outcomes(demo_model, frames, send)[1:] for send in CAMERAS.values()]
+    )
+    assert answered.mean() >= 0.75
+    assert differently.mean() <= 0.02
+
+
+@pytest.mark.parametrize(
+    ("reason", "send", "remedy"),
+    [
+        ("resolution", lambda celsius, rng: sensor(celsius, 1 / 6), "sensor"),
+        ("blur", lambda celsius, rng: defocused(celsius, 4), "Focus"),
+        ("noise", lambda celsius, rng: noisy(celsius, 0.3, rng), "less noise"),
+    ],
+)
+def test_a_harmful_condition_is_named_and_withheld_near_the_threshold(
+    demo_model, frames, reason, send, remedy
+):
+    results, answered, differently = outcomes(demo_model, frames, send)
+    uncertain = [result for result in results if result.reasons[:1] == ["uncertain"]]
+    assert np.mean([reason in result.reasons for result in results]) >= 0.8
+    assert answered > 0.3
+    assert differently <= 0.05
+    assert any(remedy in result.warning for result in uncertain)
+    for result in uncertain:
+        assert (result.verdict, result.probability, result.prediction) == ("unknown", None, None)
+
+
+def test_a_condition_past_all_that_was_calibrated_is_withheld_however_sure_the_network(
+    demo_model, frames, tmp_path
+):
+    assert outcomes(demo_model, frames[:20], lambda celsius, rng: noisy(celsius, 1.6, rng))[1] == 0
+    # Such noise is another scene as well, so the limit itself is shown on a narrower calibration.
+    narrower = edited(
+        DEMO_MODEL, tmp_path / "m.onnx", lambda _, ours: ours["calibration"]["worst"].update(coarseness=0.5)
+    )
+    results, answered, _ = outcomes(pa.Model.load(narrower), frames[:20], CAMERAS["Sensor of 1/2"])
+    assert answered == 0
+    assert results[0].reasons[:2] == ["uncertain", "resolution"]
+    assert "worse than any that the model was calibrated for" in results[0].warning
+
+
+def test_a_finer_sensor_changes_nothing_and_is_no_reason(demo_model, frames):
+    results, *_ = outcomes(demo_model, frames, lambda celsius, rng: sensor(celsius, 3))
+    pairs = [
+        (r.probability, bare(demo_model, c))
+        for r, c in zip(results, frames, strict=True)
+        if r.verdict == "ok"
+    ]
+    assert len(pairs) >= 0.75 * len(frames)
+    assert np.abs(np.diff(pairs)).mean() < 0.03
+
+
+def test_a_frame_on_its_side_is_turned_back(demo_model, frames):
+    results, *_ = outcomes(demo_model, frames, TURNS["Turned by 90°"])
+    assert np.mean([result.reasons == ["orientation"] for result in results]) >= 0.95
+    assert pa.repair(np.rot90(frames[0]), demo_model).shape == (*frames[0].shape, 3)
+
+
+@pytest.mark.parametrize("fault", [name for name in FAULTS if name != "Cut to four fifths"])
+def test_a_broken_matrix_is_another_scene(demo_model, frames, fault):
+    results, *_ = outcomes(demo_model, frames[:20], FAULTS[fault])
+    assert [result.reasons for result in results] == [["scene"]] * 20
+
+
+def test_a_withheld_image_is_not_repaired_either(demo_model, frames):
+    with pytest.raises(pa.PaletteAuditError, match="kind of scene"):
+        pa.repair(frames[0][:50], demo_model)
+
+
+@pytest.mark.parametrize("name", ["two_frames_no_gap.csv", "swapped_shape.npy"])
+def test_the_reported_broken_matrices_get_no_prediction(real_data, demo_model, name):
+    assert pa.guard(real_data / "faults" / name, demo_model).prediction is None
+
+
+def test_real_scenes_get_no_prediction_from_the_demo_model(real_data, demo_model):
+    images = pa.audit_site([real_data / "cameras", real_data / "wild"], demo_model, palettes=[]).report.images
+    assert sum(image.prediction is not None for image in images) <= 0.01 * len(images)
+
+
+@pytest.mark.usefixtures("real_data")
+class TestFeet:
+    """A frozen MobileNetV2 of one half of the subjects, on a third of the other half."""
+
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def model(tmp_path_factory):
+        folder = tmp_path_factory.mktemp("feet")
+        rows = (f"{row['path']},{row['label']},{row['subject']}\n" for row in feet("tune"))
+        (folder / "labels.csv").write_text("path,label,subject\n" + "".join(rows))
+        settings = Settings(archs=("mobilenetv2",), palettes=("ironbow",), frozen=True)
+        train(FEET, folder / "run", settings, labels=folder / "labels.csv")
+        return pa.Model.load(export_run(folder / "run", folder)[0])
+
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def held_out():
+        return [row["celsius"] for row in feet("report")[::3]]
+
+    def test_other_cameras(self, model, held_out):
+        answered, differently = np.transpose(
+            [outcomes(model, held_out, send)[1:] for send in CAMERAS.values()]
+        )
+        assert answered.mean() >= 0.7
+        assert differently.mean() <= 0.025
+
+    @pytest.mark.parametrize("turn", TURNS)
+    def test_a_turned_foot_gets_the_answer_of_the_upright_one(self, model, held_out, turn):
+        results, _, differently = outcomes(model, held_out, TURNS[turn])
+        assert np.mean(["orientation" in result.reasons for result in results]) >= 0.93
+        assert differently <= 0.02
+
+    def test_other_scenes_get_no_prediction(self, model, held_out, real_data):
+        images = pa.audit_site([real_data / "cameras", real_data / "wild"], model, palettes=[]).report.images
+        assert sum(image.prediction is not None for image in images) <= 0.01 * len(images)
+        assert (
+            outcomes(model, held_out, lambda c, rng: saved(draw(c, "jet", background=0).convert("L")))[1] == 0
+        )
