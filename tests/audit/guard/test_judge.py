@@ -17,7 +17,7 @@ from palette_audit.train.study import Settings, train
 
 def bare(model, celsius):
     recipe = model.metadata.recipe
-    return model.predict([recipe.tensor(recipe.scaling.levels(np.float32(celsius)))])[0].probability
+    return model.predict([recipe.tensor(recipe.scaling.levels(np.float32(celsius)))])[0]
 
 
 def outcomes(model, frames, send):
@@ -25,7 +25,7 @@ def outcomes(model, frames, send):
     with ThreadPoolExecutor(2) as pool:
         rngs = map(np.random.default_rng, range(len(frames)))
         results = list(pool.map(lambda celsius, rng: pa.guard(send(celsius, rng), model), frames, rngs))
-    clean = [model.metadata.class_of(bare(model, celsius)) for celsius in frames]
+    clean = [bare(model, celsius).answer.prediction for celsius in frames]
     differently = [result.prediction not in (None, own) for result, own in zip(results, clean, strict=True)]
     return results, np.mean([result.prediction is not None for result in results]), np.mean(differently)
 
@@ -37,7 +37,7 @@ def frames():
 
 def test_a_clean_frame_is_ok_with_the_bare_probability_for_one_run(demo_model, frames, monkeypatch):
     runs, predict = [], pa.Model.predict
-    expected = [bare(demo_model, celsius) for celsius in frames]
+    expected = [bare(demo_model, celsius).probability for celsius in frames]
     monkeypatch.setattr(
         pa.Model, "predict", lambda model, tensors: runs.extend(tensors) or predict(model, tensors)
     )
@@ -96,7 +96,7 @@ def test_a_condition_past_all_that_was_calibrated_is_withheld_however_sure_the_n
 def test_a_finer_sensor_changes_nothing_and_is_no_reason(demo_model, frames):
     results, *_ = outcomes(demo_model, frames, lambda celsius, rng: sensor(celsius, 3))
     pairs = [
-        (r.probability, bare(demo_model, c))
+        (r.probability, bare(demo_model, c).probability)
         for r, c in zip(results, frames, strict=True)
         if r.verdict == "ok"
     ]

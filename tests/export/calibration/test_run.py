@@ -73,7 +73,7 @@ def test_a_mixed_model_is_on_each_of_its_palettes(folder):
 def test_the_graph_measures_colours_as_numpy_does(folder):
     path = folder / "mixed_test_resnet.onnx"
     metadata, pictures = pa.Model.load(path).metadata, drawn("turbo")[:4]
-    test = ColourTest.fit(metadata, TrainingSample.load(folder / "run").frames)
+    test = ColourTest.fit(metadata, TrainingSample.load(folder / "run"))
     expected = [test.of(metadata.recipe.as_is(picture)) for picture in pictures]
     assert bare(path, "off_palette", pictures) == pytest.approx(expected, 1e-4)
 
