@@ -17,8 +17,8 @@ from .terraces import sloped
 
 _LONGEST_SIDE = 2048
 """In pixels: no thermal sensor is finer, so a larger picture loses nothing by being thinned out."""
-_ROUNDING = 4
-"""In RGB units: how far a lossless picture may be from our copy of its palette."""
+_ROUNDING = 5
+"""In RGB units: how far a lossless picture may be from our copy of its palette, as at Ironbow's cold end."""
 _MOST_INEXACT = 0.01
 """The share of a lossless subject that may be further off, such as the soft edges of letters."""
 _DOUBTFUL = STRAY // 2

@@ -2,7 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from cameras import in_a_room
+from scenes import draw, feet, saved
 
+from palette_audit import read
 from palette_audit.thermal.palettes.tables import get_palette
 from palette_audit.thermal.repair import clean as steps
 from palette_audit.thermal.repair.clean import Pixels, clean
@@ -91,3 +94,11 @@ def test_a_lossy_picture_may_fall_further_short_of_the_ends():
 def test_a_subject_is_clipped_if_much_of_it_is_at_the_hot_end():
     assert not is_clipped(clean(JET.colours[RAMP], JET, masked=False))
     assert is_clipped(clean(JET.colours[np.where(at(np.s_[10:30, 50:60]), 255, RAMP)], JET, masked=False))
+
+
+@pytest.mark.usefixtures("real_data")
+@pytest.mark.parametrize(("quality", "exact"), [(None, True), (95, False)])
+def test_a_cold_room_in_the_reference_ironbow_is_exact_unless_it_is_compressed(quality, exact):
+    celsius = in_a_room(feet("tune")[0]["celsius"], np.random.default_rng(1))
+    picture = read(saved(draw(celsius, "ironbow"), quality)).picture
+    assert steps.clean(picture, get_palette("ironbow"), masked=False).exact == exact
