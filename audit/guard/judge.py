@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ...models.calibration import Assessment, Calibration
-from ...models.decision.contests import leads
+from ...models.decision.contests import leads, winners
 from ...models.model import Model, Prediction
 from ...thermal.profile.condition import Measured, Specimen
 from ...thermal.recipe import Levels
@@ -76,6 +76,7 @@ def judge(model: Model, repair: Repair) -> Judgement:
         more = _margin_for_doubt(model, repair.palette.doubt, measured.levels, bare)
         assessment = replace(assessment, margin=float(np.hypot(assessment.margin, more)))
     prediction = bare.shifted(assessment.shift)
+    assessment = replace(assessment, margin=max(assessment.margin, _overturned_by(bare, prediction)))
     turned: list[Reason] = ["orientation"] if look.turns else []
     found: list[Reason] = [*repair.reasons, *turned, *beyond, *assessment.differences]
     reasons: tuple[Reason, ...] = tuple(dict.fromkeys(found))
@@ -85,6 +86,17 @@ def judge(model: Model, repair: Repair) -> Judgement:
     # Nearly every picture that needs repair is a JPEG too, so that is said only of one that needs none.
     told: tuple[Reason, ...] = tuple(reason for reason in reasons if reason != "compression") or reasons
     return replace(judgement, reasons=told, levels=measured.levels, prediction=prediction)
+
+
+def _overturned_by(bare: Prediction, corrected: Prediction) -> float:
+    """Over two classes, the size of a correction that changes the class. It is more than the lead it gives.
+
+    A class that lies between two others is within reach of a small bias in the correction, from either side.
+    """
+    before, after = bare.from_threshold, corrected.from_threshold
+    if len(bare.decision.classes) == 2 or winners(before) == winners(after):
+        return 0.0
+    return float(leads(after - before, ranked_by=after).max())
 
 
 def _margin_for_doubt(model: Model, doubt: float, levels: Levels, bare: Prediction) -> float:
