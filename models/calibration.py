@@ -156,6 +156,8 @@ class Calibration(_Frozen):
     """Scores whose softmax gives the probability of each of `effects`."""
     shifts: Array
     """The shift of the first logit in each of `effects`, then that of the next."""
+    has_a_top: bool = True
+    """False where the training scenes look alike upside down, so that none may be turned over."""
     population: Population | None = None
     repainting: Effect | None = None
     """For a model trained on pictures: what it does to give the network their levels, painted again."""

@@ -129,7 +129,7 @@ def _upright(model: Model, calibration: Calibration, specimen: Specimen) -> _Loo
     """The way up in which it shows the model's kind of scene, if there is one."""
     rows, columns = specimen.levels.shape
     recipe, looks = model.metadata.recipe, []
-    for turns in range(4):
+    for turns in (0, 1, 2, 3) if calibration.has_a_top else (0, 1, 3):
         # On its side, a stack of two frames has the shape of a cut one. Only whole ones are turned.
         low, high = calibration.usual["aspect"] if turns else calibration.aspects
         if low <= np.log(columns / rows if turns % 2 else rows / columns) <= high:

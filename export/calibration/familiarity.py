@@ -67,6 +67,10 @@ class Familiarity:
         contrasts = directions / np.maximum((directions * offsets).sum(axis=0), 1e-6)
         return cls(mean, spread, discounts, contrasts)
 
+    def sees(self, fault: int) -> bool:
+        """Whether that fault has a limit."""
+        return bool(self.contrasts[:, fault].any())
+
     def of(self, features: Matrix) -> Matrix:
         """For each row: its distance, and how far it has gone toward each fault. Over 1 is unfamiliar."""
         scores = (features - self.mean) / self.spread

@@ -16,7 +16,7 @@ from .familiarity import Familiarity
 from .margins import fit_calibration
 from .outputs import with_checks, with_features
 from .population import fit_population
-from .runs import Runner, Runs
+from .runs import UPSIDE_DOWN, Runner, Runs
 
 
 def calibrated(
@@ -35,7 +35,8 @@ def calibrated(
     colours = executor.submit(ColourTest.fit, model.metadata, sample)
     calibration = fit_calibration(runs, resolution, textures, max_changed)
     population = fit_population(runs, textures)
-    calibration = calibration.model_copy(update={"population": population})
+    has_a_top = familiarity.result().sees(UPSIDE_DOWN)
+    calibration = calibration.model_copy(update={"population": population, "has_a_top": has_a_top})
     return with_checks(graph, familiarity.result(), colours.result()), calibration
 
 

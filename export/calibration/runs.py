@@ -27,6 +27,8 @@ from .colours import JPEG_QUALITIES
 
 CLEAN = -1
 """In place of a condition's number."""
+UPSIDE_DOWN = 1
+"""Its place among the faults."""
 
 FRAMES = 160
 """The most training frames that are run as they are."""

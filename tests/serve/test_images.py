@@ -81,7 +81,8 @@ def assert_audit_is_the_commands(server, folders):
             if result["by_palette"]:
                 # The command also re-renders in the palettes that the other files show.
                 alone = {*PAPER_PALETTES, result["palette"]}
-                result["by_palette"] = {k: p for k, p in result["by_palette"].items() if k in alone}
+                for field in ("by_palette", "prediction_by_palette"):
+                    result[field] = {name: each for name, each in result[field].items() if name in alone}
             assert_same(frame, result)
     return images
 

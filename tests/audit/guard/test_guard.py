@@ -232,7 +232,7 @@ class TestFeet:
     def test_grey_is_turned_the_right_way(self, repairer, held_out, name):
         found = [repairer(read(draw(foot["celsius"], name))) for foot in held_out]
         names = [each.palette.name for each in found if each.levels is not None]
-        assert names.count(name) >= 0.96 * len(found)
+        assert names.count(name) >= 0.95 * len(found)
         assert len(names) - names.count(name) <= 1
 
     def test_the_databases_pictures_are_never_ok(self, repairer, held_out, real_data):

@@ -63,7 +63,7 @@ def test_other_cameras_are_answered_as_clean_frames_or_not_at_all(demo_model, fr
     [
         ("resolution", lambda celsius, rng: sensor(celsius, 1 / 6), "sensor"),
         ("blur", lambda celsius, rng: defocused(celsius, 4), "Focus"),
-        ("noise", lambda celsius, rng: noisy(celsius, 0.3, rng), "less noise"),
+        ("noise", lambda celsius, rng: noisy(celsius, 0.15, rng), "less noise"),
     ],
 )
 def test_a_harmful_condition_is_named_and_withheld_near_the_threshold(

@@ -43,10 +43,10 @@ def test_labels_that_the_model_gets_wrong_fail_though_every_image_is_ok(audited,
 
 
 def test_missed_cases_fail_though_auroc_holds(audited, unseen):
-    healthy = [each for each in phantoms(60, seed=8, views=1) if each.label == "healthy"]
+    healthy = [each for each in phantoms(100, seed=8, views=1) if each.label == "healthy"]
     report = audited([*unseen[:40], *swapped(healthy)], policy=Policy(min_auroc=0.5))
     assert with_status(report, "failed") == ["sensitivity"]
-    assert "50 images, below 0.5" in report.failures[0]
+    assert "70 images, below 0.5" in report.failures[0]
 
 
 def test_the_gates_policy_file_sets_the_limits(unseen_set, tmp_path):
