@@ -106,10 +106,9 @@ def test_the_real_log_asks_for_its_shape(real_data, demo_model):
     assert "--shape 24x32" in result.warning
 
 
-def test_the_server_answers_for_the_first_frame_that_it_can_read(server):
+def test_the_server_answers_for_the_frames_after_a_bad_one(server):
     answer = server.post(written(np.save, np.stack([celsius() * 0, celsius()])), pictures=True)
-    assert (answer.status_code, answer.json()["frame"]) == (200, 1)
-    assert answer.json()["pictures"]["received"]
+    assert (answer.status_code, answer.json()["frame"]) == (422, 0)
     assert [frame["verdict"] for frame in answer.json()["frames"]] == ["unreadable", "ok"]
 
 
