@@ -64,9 +64,9 @@ def trained(folder, made, palettes=("ironbow",), **more):
     return folder / "run"
 
 
-def exported(folder, made, palettes=("ironbow",), **more):
+def exported(folder, made, palettes=("ironbow",), options=(), **more):
     """Each palette's model file."""
-    done = run("export", trained(folder, made, palettes, **more), "--out", folder)
+    done = run("export", trained(folder, made, palettes, **more), "--out", folder, *options)
     assert done.returncode == 0, done.stderr
     return [folder / f"{palette}_test_resnet.onnx" for palette in palettes]
 

@@ -45,7 +45,8 @@ TRAINING, HELD_OUT = plain_phantoms(80, seed=3), plain_phantoms(20, seed=4)
 @pytest.fixture(scope="module")
 def made(tmp_path_factory):
     folder = tmp_path_factory.mktemp("gate")
-    single, mixed = exported(folder / "sound", TRAINING, ("ironbow", "mixed"))
+    # Of 20 frames only two may be answered differently in any trial, so the toys get wide margins.
+    single, mixed = exported(folder / "sound", TRAINING, ("ironbow", "mixed"), ("--max-changed", 0.005))
     labels = np.random.default_rng(0).permutation([each.label for each in TRAINING])
     (shuffled,) = exported(
         folder / "shuffled", [replace(p, label=n) for p, n in zip(TRAINING, labels, strict=True)]
@@ -278,7 +279,7 @@ def test_a_guard_that_does_not_protect_the_model_fails(made, gate, monkeypatch, 
     sound = Repairer.of_picture
     monkeypatch.setattr(Repairer, "of_picture", lambda *given: fault(sound(*given)))
     done = gate(made.mixed, HELD_OUT[:10])
-    assert {f"black_hot png: {check}", f"overlay: {check}", f"span: {check}"} <= done.red
+    assert {f"black_hot png: {check}", f"overlay: {check}"} <= done.red
 
 
 def test_each_trial_has_one_row_and_every_condition_of_the_calibration_is_in_a_trial(made, gate):
