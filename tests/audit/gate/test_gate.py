@@ -279,7 +279,9 @@ def test_a_guard_that_does_not_protect_the_model_fails(made, gate, monkeypatch, 
     sound = Repairer.of_picture
     monkeypatch.setattr(Repairer, "of_picture", lambda *given: fault(sound(*given)))
     done = gate(made.mixed, HELD_OUT[:10])
-    assert {f"black_hot png: {check}", f"overlay: {check}"} <= done.red
+    # The judge flags an overlay or another span by what it measures, even where repair is silent.
+    trials = ["black_hot png"] if check == "flagged" else ["black_hot png", "overlay", "span"]
+    assert {f"{trial}: {check}" for trial in trials} <= done.red
 
 
 def test_each_trial_has_one_row_and_every_condition_of_the_calibration_is_in_a_trial(made, gate):

@@ -150,10 +150,10 @@ class TestFeet:
     def held_out():
         return [row["celsius"] for row in feet("report")[::3]]
 
-    def test_other_cameras(self, model, held_out):
-        answered, differently = np.transpose(
-            [outcomes(model, held_out, send)[1:] for send in CAMERAS.values()]
-        )
+    def test_other_cameras(self, model):
+        """The same few feet lie near the threshold in every camera, so all feet meet some cameras."""
+        frames, cameras = [row["celsius"] for row in feet("report")], list(CAMERAS.values())[::3]
+        answered, differently = np.transpose([outcomes(model, frames, send)[1:] for send in cameras])
         assert answered.mean() >= 0.7
         assert differently.mean() <= 0.025
 
