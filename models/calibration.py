@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, Self
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
@@ -12,8 +13,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from ..thermal.conditions import Difference
 from ..thermal.profile.condition import Measured, Resolution
 from ..thermal.profile.habits import Aspect
-from ..thermal.recipe import Range
+from ..thermal.recipe import Levels, Range
 from .decision import Floats
+from .decision.contests import softmax
 
 _LIKELY = 0.3
 """A probability. A difference that is at least this likely is named as a reason."""
@@ -21,6 +23,10 @@ _RULED_OUT = 100.0
 """In log odds: against a condition that the facts exclude."""
 _FURTHEST = 6.0
 """In standard deviations. Beyond it a linear model would only extrapolate."""
+_SMALL, _THUMBNAIL = (32, 32), (8, 8)
+"""In cells: where only a subject's outline is an edge, and where it may have moved a little."""
+RELATIVE_SIZES = (0.4, 3.0)
+"""Multiples of its condition's mean, between which the harm and the error of one image are expected."""
 
 
 class _Frozen(BaseModel):
@@ -65,6 +71,41 @@ class Standard(_Frozen):
         return np.concatenate([scores, np.ones_like(scores[..., :1])], axis=-1)
 
 
+class Likeness(_Frozen):
+    """A perceptron on a row's first columns and its 1. The first score is for being like training frames."""
+
+    first: Array
+    second: Array
+    least: float
+    """The probability below which an image is unlike them."""
+
+    @staticmethod
+    def chance(rows: Floats, first: Floats, second: Floats) -> Floats:
+        return softmax((leading(rows, len(first) - 1) @ first).clip(min=0) @ second)[..., 0]
+
+    def passes(self, row: Floats) -> bool:
+        return bool(self.chance(row, self.first.values, self.second.values) >= self.least)
+
+
+class Top(_Frozen):
+    """Which way up the training scenes are, at a glance that costs no run of the network."""
+
+    weights: Array
+    least: float
+    """The score below which a frame looks upside down."""
+
+    @staticmethod
+    def lopsidedness(levels: Levels) -> NDArray[np.float32]:
+        """A thumbnail of its edges, less itself upside down. Edges lie alike in warm and in cold subjects."""
+        small = cv2.resize(levels, _SMALL, interpolation=cv2.INTER_AREA).astype(np.float32)
+        edges = cv2.resize(np.sqrt(np.hypot(*np.gradient(small))), _THUMBNAIL, interpolation=cv2.INTER_AREA)
+        lopsided = (edges - edges[::-1, ::-1]).ravel()
+        return lopsided / (np.linalg.norm(lopsided) + np.float32(1e-6))
+
+    def is_below(self, levels: Levels) -> bool:
+        return bool(self.lopsidedness(levels) @ self.weights.values < self.least)
+
+
 class Effect(_Frozen):
     """What one of the simulated conditions does to the model."""
 
@@ -74,8 +115,12 @@ class Effect(_Frozen):
     """Whether such a camera saves pictures."""
     changed: float
     """The share of decisions that it changes, were there no margin and no correction."""
+    unseen: float = 0.0
+    """The part of that share in images that pass for training frames, which no margin can guard."""
+    error: float
+    """In logits: the mean error of a corrected answer's lead, over the threshold or the next class."""
     margin: float
-    """In logits: the lead that a corrected answer must have, over the threshold or the next class."""
+    """The lead that such an answer must have. A harsher image of this kind needs more, and a milder less."""
     answered: float
     """The share of images that clear the margin."""
 
@@ -149,15 +194,18 @@ class Calibration(_Frozen):
     """Between which the aspect lay in any simulated image."""
     effects: tuple[Effect, ...]
     standard: Standard
-    likeness: Array
-    """Scores whose softmax gives, first, the probability that a frame is like the training frames."""
-    least_likeness: float
+    likenesses: tuple[Likeness, ...]
+    """A frame like the training frames passes each."""
     kinds: Array
     """Scores whose softmax gives the probability of each of `effects`."""
     shifts: Array
-    """The shift of the first logit in each of `effects`, then that of the next."""
-    has_a_top: bool = True
-    """False where the training scenes look alike upside down, so that none may be turned over."""
+    """`[logits, columns of a row, effects]`: the weights of each logit's shift."""
+    sizes: Array
+    """The same on the measures alone, for how far an image exceeds its effect's `changed` and `error`."""
+    margins: tuple[tuple[float, float], ...]
+    """Sizes of error, each with the margin that keeps to the budget."""
+    top: Top | None = None
+    """None where the training scenes look alike upside down, so that none may be turned over."""
     population: Population | None = None
     repainting: Effect | None = None
     """For a model trained on pictures: what it does to give the network their levels, painted again."""
@@ -186,18 +234,19 @@ class Calibration(_Frozen):
     ) -> Assessment:
         """`repaired` says that repair has found something amiss already."""
         row = self.standard.rows(Standard.joined(measured, logits, features))
-        if within(self.usual, measured) and softmax(row @ self.likeness.values)[0] >= self.least_likeness:
+        if within(self.usual, measured) and all(each.passes(row) for each in self.likenesses):
             return Assessment()
         chances = softmax(row @ self.kinds.values - _RULED_OUT * self._ruled_out(measured))
-        changed = float(chances @ [effect.changed for effect in self.effects])
+        usual = chances @ [(effect.changed, effect.error) for effect in self.effects]
+        excess = leading(row, len(measured.vector)) @ self.sizes.values @ chances
+        changed, error = (usual * (1 + excess).clip(*RELATIVE_SIZES)).tolist()
         condition = self.effects[int(chances.argmax())].name
         if changed <= self.harmless:
             return Assessment(changed=changed, condition=condition)
         return Assessment(
             differences=self._differences(chances, measured, repaired),
-            shift=tuple(float(each @ chances) for each in np.split(row @ self.shifts.values, len(logits))),
-            # In doubt between two conditions, the one with the wider margin counts for more.
-            margin=float(np.sqrt(chances @ [effect.margin**2 for effect in self.effects])),
+            shift=tuple((row @ self.shifts.values @ chances).tolist()),
+            margin=float(np.interp(error, *np.transpose(self.margins))),
             changed=changed,
             condition=condition,
         )
@@ -220,12 +269,11 @@ class Calibration(_Frozen):
         return (likeliest, *(name for name in others if odds[name] >= _LIKELY)) if named else ()
 
 
+def leading(rows: Floats, columns: int) -> Floats:
+    """So many of their first columns, and their 1."""
+    return np.concatenate([rows[..., :columns], rows[..., -1:]], axis=-1)
+
+
 def within(ranges: dict[str, Range], measured: Measured) -> bool:
     facts = measured.facts
     return all(low <= facts[name] <= high for name, (low, high) in ranges.items() if name in facts)
-
-
-def softmax(scores: NDArray[np.floating]) -> NDArray[np.floating]:
-    """Along the last axis. SciPy's would add its import to every command's start."""
-    raised = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return raised / raised.sum(axis=-1, keepdims=True)

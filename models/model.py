@@ -16,7 +16,7 @@ from ..thermal.recipe import Recipe
 from ..thermal.resizing.filters import Pixels
 from .attention import over_the_frame
 from .decision import Answer, Decision, Floats
-from .decision.contests import softmax_of
+from .decision.contests import softmax
 from .metadata import Metadata
 from .runtime import Device, device_of, on_device, open_session
 from .seal import SEAL, checked_digest
@@ -60,7 +60,7 @@ class Prediction:
         if not any(shift):
             return self
         logits = self.logits + shift
-        return replace(self, logits=logits, probabilities=softmax_of(self.decision.scores(logits)))
+        return replace(self, logits=logits, probabilities=softmax(self.decision.scores(logits)))
 
     def over(self, recipe: Recipe, shape: tuple[int, ...]) -> Self:
         """With its attention on the whole frame, of which the network may have seen a crop."""

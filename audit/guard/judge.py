@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ...models.calibration import Assessment, Calibration
-from ...models.decision.contests import leads, winners
+from ...models.decision.contests import leads
 from ...models.model import Model, Prediction
 from ...thermal.profile.condition import Measured, Specimen
 from ...thermal.recipe import Levels
@@ -54,9 +54,13 @@ class _Look:
     measured: Measured
     prediction: Prediction
 
+    @property
+    def is_familiar(self) -> bool:
+        return self.prediction.unfamiliar <= 1
+
 
 def judge(model: Model, repair: Repair) -> Judgement:
-    """A clean frame costs one run of the network. One that seems to be another scene costs up to four."""
+    """A clean frame costs one run of the network. One that seems turned or strange costs up to four."""
     if repair.levels is None:
         return Judgement(repair.reasons)
     if not (calibration := model.metadata.calibration):
@@ -76,7 +80,6 @@ def judge(model: Model, repair: Repair) -> Judgement:
         more = _margin_for_doubt(model, repair.palette.doubt, measured.levels, bare)
         assessment = replace(assessment, margin=float(np.hypot(assessment.margin, more)))
     prediction = bare.shifted(assessment.shift)
-    assessment = replace(assessment, margin=max(assessment.margin, _overturned_by(bare, prediction)))
     turned: list[Reason] = ["orientation"] if look.turns else []
     found: list[Reason] = [*repair.reasons, *turned, *beyond, *assessment.differences]
     reasons: tuple[Reason, ...] = tuple(dict.fromkeys(found))
@@ -86,17 +89,6 @@ def judge(model: Model, repair: Repair) -> Judgement:
     # Nearly every picture that needs repair is a JPEG too, so that is said only of one that needs none.
     told: tuple[Reason, ...] = tuple(reason for reason in reasons if reason != "compression") or reasons
     return replace(judgement, reasons=told, levels=measured.levels, prediction=prediction)
-
-
-def _overturned_by(bare: Prediction, corrected: Prediction) -> float:
-    """Over two classes, the size of a correction that changes the class. It is more than the lead it gives.
-
-    A class that lies between two others is within reach of a small bias in the correction, from either side.
-    """
-    before, after = bare.from_threshold, corrected.from_threshold
-    if len(bare.decision.classes) == 2 or winners(before) == winners(after):
-        return 0.0
-    return float(leads(after - before, ranked_by=after).max())
 
 
 def _margin_for_doubt(model: Model, doubt: float, levels: Levels, bare: Prediction) -> float:
@@ -128,22 +120,20 @@ def _against_pictures(
 def _upright(model: Model, calibration: Calibration, specimen: Specimen) -> _Look | None:
     """The way up in which it shows the model's kind of scene, if there is one."""
     rows, columns = specimen.levels.shape
-    recipe, looks = model.metadata.recipe, []
-    for turns in (0, 1, 2, 3) if calibration.has_a_top else (0, 1, 3):
+    recipe, top, looks = model.metadata.recipe, calibration.top, []
+    for turns in (0, 1, 2, 3) if top else (0, 1, 3):
         # On its side, a stack of two frames has the shape of a cut one. Only whole ones are turned.
         low, high = calibration.usual["aspect"] if turns else calibration.aspects
         if low <= np.log(columns / rows if turns % 2 else rows / columns) <= high:
-            measured = calibration.resolution.measure(
-                specimen.turned(turns), model.metadata.recipe.scaling.masked
-            )
+            measured = calibration.resolution.measure(specimen.turned(turns), recipe.scaling.masked)
             looks.append(_Look(turns, measured, _predict(model, measured.tensor(recipe), measured.shape)))
-            if not turns and looks[0].prediction.unfamiliar <= 1:
+            if not turns and looks[0].is_familiar and not (top and top.is_below(measured.levels)):
                 return looks[0]
     best = min(looks, key=lambda look: look.prediction.unfamiliar, default=None)
-    if not best or best.prediction.unfamiliar > 1:
-        return None
-    as_it_is = np.inf if looks[0].turns else looks[0].prediction.unfamiliar
-    return best if as_it_is >= _CLEARLY_BETTER * best.prediction.unfamiliar else None
+    if best and not looks[0].turns:
+        clearly = looks[0].prediction.unfamiliar >= _CLEARLY_BETTER * best.prediction.unfamiliar
+        best = best if clearly else looks[0]
+    return best if best and best.is_familiar else None
 
 
 def _predict(model: Model, tensor: Pixels, shape: tuple[int, ...]) -> Prediction:

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from ...models.decision import Answer, Decision, Floats, Probabilities
-from ...models.decision.contests import softmax_of
+from ...models.decision.contests import softmax
 from .judge import Judgement
 from .result import Bounds, Record, Result
 
@@ -38,7 +38,7 @@ def could_be(judgement: Judgement) -> dict[str, Bounds] | None:
         return None
     decision, corrected = judgement.bare.decision, judgement.bare.shifted(judgement.assessment.shift)
     reaches = _MARGINS * judgement.assessment.margin * np.eye(len(decision.classes))
-    low, high = (softmax_of(decision.scores(corrected.logits) + way * reaches).diagonal() for way in (-1, 1))
+    low, high = (softmax(decision.scores(corrected.logits) + way * reaches).diagonal() for way in (-1, 1))
     return dict(zip(decision.classes, zip(low.tolist(), high.tolist(), strict=True), strict=True))
 
 

@@ -80,11 +80,17 @@ def calibration_summary(model: Model) -> str:
     if not (calibration := model.metadata.calibration):
         return str(lacking_checks(model))
     effects, worst = calibration.effects, min(calibration.effects, key=lambda effect: effect.answered)
-    return (
+    summary = (
         f"{model.path.name}: {len(effects)} simulated camera conditions change "
         f"{fmean(effect.changed for effect in effects):.0%} of its decisions. Behind the guard "
         f"{fmean(effect.answered for effect in effects):.0%} of such images should get an answer, and "
         f"{worst.answered:.0%} in the worst condition ({worst.name})."
+    )
+    if (hidden := max(effects, key=lambda effect: effect.unseen)).unseen <= calibration.max_changed:
+        return summary
+    return (
+        f"{summary} One condition ({hidden.name}) often passes for a training frame, and so changes "
+        f"{hidden.unseen:.0%} of decisions that no margin can guard. The gate measures this."
     )
 
 

@@ -1,17 +1,19 @@
 """The linear algebra of a calibration. It needs no scikit-learn, so that adoption needs no extra."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from ...models.calibration import softmax
+from ...models.decision.contests import softmax
 
 Matrix = NDArray[np.floating]
 Indices = NDArray[np.intp]
 
 _FOLDS = 4
+_HIDDEN = 32
+"""The units of a perceptron's hidden layer."""
 _QUIET = 0.1
 """Of the features' mean spread. One that is all but silent here may not be elsewhere, and is not blown up."""
 
@@ -40,21 +42,60 @@ def principal_axes(centred: Matrix, rank: int) -> tuple[Matrix, Matrix]:
 
 def fit_softmax(rows: Matrix, kinds: Indices, count: int) -> Matrix:
     """Multinomial logistic regression, `[columns, count]`, with a standard normal prior on each weight."""
-    wanted, rows = np.eye(count, dtype=np.float32)[kinds], rows.astype(np.float32)
+    rows = rows.astype(np.float32)
 
-    def loss(flat: Matrix) -> tuple[float, Matrix]:
-        weights = flat.reshape(-1, count)
-        chances = softmax(rows @ weights.astype(np.float32))
-        surprise = -np.log(chances[np.arange(len(kinds)), kinds] + 1e-30).sum(dtype=float)
-        return surprise + flat @ flat / 2, (rows.T @ (chances - wanted) + weights).ravel()
+    def loss(weights: Matrix) -> tuple[float, list[Matrix]]:
+        surprise, slope = _cross_entropy(rows @ weights, kinds)
+        return surprise, [rows.T @ slope]
 
-    start = np.zeros(rows.shape[1] * count)
-    return minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 80}).x.reshape(-1, count)
+    return _most_probable(loss, [np.zeros((rows.shape[1], count))], steps=80)[0]
 
 
-def kernel_ridge(kernel: Matrix, targets: Matrix, subjects: Indices) -> tuple[Matrix, Matrix]:
-    """Each row's dual weight, and its residual when all the rows of its subject are left out."""
-    inverse = np.linalg.inv(kernel + np.eye(len(kernel), dtype=kernel.dtype))
+def fit_perceptron(rows: Matrix, kinds: Indices, count: int) -> list[Matrix]:
+    """Two layers of weights, under the same prior, whose scores are `relu(rows @ first) @ second`."""
+    rows, rng = rows.astype(np.float32), np.random.default_rng(0)
+
+    def loss(first: Matrix, second: Matrix) -> tuple[float, list[Matrix]]:
+        hidden = (rows @ first).clip(min=0)
+        surprise, slope = _cross_entropy(hidden @ second, kinds)
+        return surprise, [rows.T @ (slope @ second.T * (hidden > 0)), hidden.T @ slope]
+
+    shapes = (rows.shape[1], _HIDDEN), (_HIDDEN, count)
+    return _most_probable(loss, [rng.normal(0, shape[0] ** -0.5, shape) for shape in shapes], steps=200)
+
+
+def _cross_entropy(scores: Matrix, kinds: Indices) -> tuple[float, Matrix]:
+    """Its sum over the rows, and its slope along each score."""
+    chances, right = softmax(scores), (np.arange(len(kinds)), kinds)
+    surprise = -np.log(chances[right] + 1e-30).sum(dtype=float)
+    chances[right] -= 1
+    return surprise, chances
+
+
+def _most_probable(
+    loss: Callable[..., tuple[float, list[Matrix]]], start: list[Matrix], steps: int
+) -> list[Matrix]:
+    """The weights with the least loss, under a standard normal prior. `loss` also gives its slopes."""
+    ends = np.cumsum([each.size for each in start])
+
+    def layers(flat: Matrix) -> list[Matrix]:
+        parts = np.split(flat.astype(np.float32), ends[:-1])
+        return [part.reshape(each.shape) for part, each in zip(parts, start, strict=True)]
+
+    def with_prior(flat: Matrix) -> tuple[float, Matrix]:
+        surprise, slopes = loss(*layers(flat))
+        return surprise + flat @ flat / 2, np.concatenate(slopes, axis=None) + flat
+
+    flat = np.concatenate(start, axis=None)
+    return layers(minimize(with_prior, flat, jac=True, method="L-BFGS-B", options={"maxiter": steps}).x)
+
+
+def kernel_ridge(kernel: Matrix, targets: Matrix, noise: Matrix, subjects: Indices) -> tuple[Matrix, Matrix]:
+    """Each row's dual weight, and its residual when all the rows of its subject are left out.
+
+    `noise` is the variance of each row's targets.
+    """
+    inverse = np.linalg.inv(kernel + np.diag(noise).astype(kernel.dtype))
     dual, residuals = inverse @ targets, np.zeros(targets.shape)
     for subject in np.unique(subjects):
         own = np.flatnonzero(subjects == subject)

@@ -10,7 +10,7 @@ from ...models.decision.contests import crossings, winners
 from ...thermal.conditions import CONDITIONS
 from ...thermal.profile.habits import HABITS
 from .linear import Matrix, folds, principal_axes, spread_of
-from .runs import Run, Runs
+from .runs import Run, Runs, subjects_of
 
 _IGNORED = 5.0
 """A variance, in units of a difference that must not count, such as that between the classes."""
@@ -31,7 +31,7 @@ def fit_population(runs: Runs, textures: int) -> Population:
     """`textures` are the features, from the first, that tell of texture."""
     traits = np.array([run.traits for run in runs.frames])
     logits = np.array([run.logits for run in runs.frames])
-    subjects = np.array([run.subject for run in runs.frames])
+    subjects = subjects_of(runs.frames)
     moves = np.array([_mean_move(pairs, lambda run: run.traits) for pairs in runs.habits])
     cameras = _camera_moves(runs, lambda run: run.traits)
     unseen = np.zeros((len(traits), len(HABITS)))
@@ -95,7 +95,7 @@ def _between_classes(rows: Matrix, logits: Matrix) -> Matrix:
 
 def _camera_moves(runs: Runs, read: _Reading) -> Matrix:
     """For each condition that leaves tone and framing alone."""
-    originals, pairs = {(run.subject, *run.logits): run for run in runs.variants}, defaultdict(list)
+    originals, pairs = {(run.subject, *run.logits): run for run in runs.originals}, defaultdict(list)
     for copy in runs.copies:
         condition = CONDITIONS[copy.condition]
         if "framing" not in condition.differences and not (condition.saved and condition.saved.equalised):

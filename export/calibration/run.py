@@ -13,10 +13,11 @@ from ...support.parallel import Progress
 from ...thermal.profile.condition import Resolution
 from .colours import ColourTest
 from .familiarity import Familiarity
-from .margins import fit_calibration
+from .fit import fit_calibration
 from .outputs import with_checks, with_features
 from .population import fit_population
 from .runs import UPSIDE_DOWN, Runner, Runs
+from .top import fit_top
 
 
 def calibrated(
@@ -35,8 +36,8 @@ def calibrated(
     colours = executor.submit(ColourTest.fit, model.metadata, sample)
     calibration = fit_calibration(runs, resolution, textures, max_changed)
     population = fit_population(runs, textures)
-    has_a_top = familiarity.result().sees(UPSIDE_DOWN)
-    calibration = calibration.model_copy(update={"population": population, "has_a_top": has_a_top})
+    top = fit_top(sample) if familiarity.result().sees(UPSIDE_DOWN) else None
+    calibration = calibration.model_copy(update={"population": population, "top": top})
     return with_checks(graph, familiarity.result(), colours.result()), calibration
 
 

@@ -1,6 +1,6 @@
 """The runs of the network that a calibration is fitted to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -37,12 +37,17 @@ _FAULTY_FRAMES = 56
 _HABIT_FRAMES = 24
 """Those that are also run with each habit."""
 _JPEG_FRAMES = 96
-_FEWEST_VARIANTS, _MOST_VARIANTS = 128, 400
-_VARIANTS_A_FRAME = 4
+_FEWEST_ORIGINALS, _MOST_ORIGINALS = 128, 400
+"""The clean images that are sent through cameras."""
+_ORIGINALS_A_FRAME = 4
+_UNVARIED = 0.4
+"""The share of them that are frames as they are. A correction fitted to variants alone is biased on those."""
 _COPIES = 6
-"""Of each variant, each in another condition."""
+"""Of each original, each in another condition."""
 _FIELD = (0.2, 0.7)
 """In the subject's standard deviations: the strength of the smooth field that makes a variant."""
+_FIELD_CELLS, _SMOOTH = (4, 4), (12, 12)
+"""The cells of that field, and of what counts as a frame's own smooth part."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +74,10 @@ class Runs:
     """The training frames as they are."""
     variants: list[Run]
     """Clean scenes that the network has not seen."""
+    originals: list[Run]
+    """Some frames' levels, and then the variants."""
     copies: list[Run]
-    """The variants, through simulated cameras."""
+    """The originals, through simulated cameras."""
     faulty: list[list[Run]]
     """For some of the frames, a run with each fault."""
     habits: list[list[tuple[Run, Run]]]
@@ -93,9 +100,10 @@ class Runner:
 
     def run_all(self, executor: Executor, progress: Progress) -> Runs:
         count = len(self.sample.specimens)
-        varied = min(max(_VARIANTS_A_FRAME * count, _FEWEST_VARIANTS), _MOST_VARIANTS)
-        counts = (min(count, FRAMES), min(count, _FAULTY_FRAMES), varied)
-        stages = (self._frame, self._faulty, self._variant)
+        originals = min(max(_ORIGINALS_A_FRAME * count, _FEWEST_ORIGINALS), _MOST_ORIGINALS)
+        unvaried = round(_UNVARIED * originals)
+        counts = (min(count, FRAMES), min(count, _FAULTY_FRAMES), originals)
+        stages = (self._frame, self._faulty, lambda number: self._family(number, number >= unvaried))
 
         def of(stage: int) -> Iterator[list[Run]]:
             for done, runs in enumerate(in_order(executor, stages[stage], range(counts[stage])), 1):
@@ -108,8 +116,8 @@ class Runner:
         # A habit is tried on levels, so it is held against the frame's levels too.
         habits = self._habits([runs[:2][-1] for runs in frames], executor)
         jpegs = list(executor.map(self._jpeg, range(min(count, _JPEG_FRAMES))))
-        variants = [family[0] for family in families]
-        return Runs(clean, variants, copies, faulty, habits, repainted, redrawn, jpegs)
+        firsts = [family[0] for family in families]
+        return Runs(clean, firsts[unvaried:], firsts, copies, faulty, habits, repainted, redrawn, jpegs)
 
     def _habits(self, frames: list[Run], executor: Executor) -> list[list[tuple[Run, Run]]]:
         """On the frames nearest the threshold, since theirs are the decisions that change."""
@@ -157,15 +165,17 @@ class Runner:
             for levels in _with_faults(scene, rng)
         ]
 
-    def _variant(self, number: int) -> list[Run]:
-        """A variant of a frame, and then its copies. The conditions take their turns."""
+    def _family(self, number: int, varied: bool) -> list[Run]:
+        """A frame's levels or a variant of them, and then its copies. The conditions take their turns."""
         rng, metadata = np.random.default_rng(number), self.model.metadata
-        source, mirrored = number % len(self.sample.specimens), bool(rng.integers(2))
-        variant = _varied(self.sample.specimens[source], mirrored, self._scaling, rng)
-        clean = self._run(variant, source)
+        source, mirrored = number % len(self.sample.specimens), varied and bool(rng.integers(2))
+        original = replace(self.sample.specimens[source], picture=None)
+        if varied:
+            original = _varied(original, mirrored, self._scaling, rng)
+        clean = self._run(original, source)
         runs, simulator = [clean], Simulator(metadata.recipe, metadata.profile)
         for condition in _conditions_of(number):
-            if copy := simulator.copy(variant, CONDITIONS[condition], rng):
+            if copy := simulator.copy(original, CONDITIONS[condition], rng):
                 runs.append(replace(self._run(copy, source), condition=condition))
         return [replace(run, clean_logits=clean.logits, mirrored=mirrored) for run in runs]
 
@@ -184,9 +194,13 @@ class Runner:
         )
 
 
-def _conditions_of(variant: int) -> list[int]:
-    """Each condition gets as many copies as any other, from variants that are drawn afresh in each round."""
-    places = (divmod(place, len(CONDITIONS)) for place in range(variant * _COPIES, (variant + 1) * _COPIES))
+def subjects_of(runs: Sequence[Run]) -> NDArray[np.intp]:
+    return np.array([run.subject for run in runs])
+
+
+def _conditions_of(original: int) -> list[int]:
+    """Each condition gets as many copies as any other, from originals that are drawn afresh in each round."""
+    places = (divmod(place, len(CONDITIONS)) for place in range(original * _COPIES, (original + 1) * _COPIES))
     return [int(np.random.default_rng(turn).permutation(len(CONDITIONS))[place]) for turn, place in places]
 
 
@@ -197,12 +211,15 @@ def _varied(specimen: Specimen, mirrored: bool, scaling: Scaling, rng: np.random
     change of temperature takes that away, and leaves the grain and the sharpness as they were.
     """
     celsius = temperatures_of(specimen, scaling)[:, :: -1 if mirrored else 1]
-    field = cv2.resize(
-        rng.standard_normal((4, 4), np.float32), celsius.shape[::-1], interpolation=cv2.INTER_CUBIC
-    )
     mean, spread = np.nanmean(celsius), np.nanstd(celsius)
-    varied = celsius - mean + field * spread * np.float32(rng.uniform(*_FIELD))
-    levels, span = scaling.apply(mean + varied * (spread / (np.nanstd(varied) + np.float32(1e-6))))
+    own = cv2.resize(np.nan_to_num(celsius - mean), _SMOOTH, interpolation=cv2.INTER_AREA)
+    drawn = rng.standard_normal(_FIELD_CELLS, np.float32) * spread * np.float32(rng.uniform(*_FIELD))
+    own, drawn = (
+        cv2.resize(each, celsius.shape[::-1], interpolation=cv2.INTER_CUBIC) for each in (own, drawn)
+    )
+    # The frame's own smooth part makes room for the field, so that the contrast stays too.
+    kept = spread / (np.nanstd(celsius + drawn) + np.float32(1e-6))
+    levels, span = scaling.apply(celsius + kept * (own + drawn) - own)
     return Specimen(levels, specimen.span and span, specimen.wear)
 
 

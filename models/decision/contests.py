@@ -36,10 +36,10 @@ def crossings(logits: Floats, moves: Floats) -> NDArray[np.intp]:
     )
 
 
-def softmax_of(scores: Floats) -> Floats:
-    """In the form that for two classes is the sigmoid of their difference."""
-    with np.errstate(over="ignore"):
-        return 1 / np.exp(scores[..., None, :] - scores[..., None]).sum(axis=-1)
+def softmax(scores: Floats) -> Floats:
+    """Along the last axis. SciPy's would add its import to every command's start."""
+    raised = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return raised / raised.sum(axis=-1, keepdims=True)
 
 
 def _scores(logits: Floats) -> Floats:

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from scipy.special import softmax
+from scipy import special
 
 from palette_audit.models.decision import WITHHELD, Decision
-from palette_audit.models.decision.contests import crossings, leads, softmax_of, winners
+from palette_audit.models.decision.contests import crossings, leads, softmax, winners
 from palette_audit.models.metadata import Metadata
 
 GRADED = Decision(("mild", "well", "severe"), ("mild", "severe"))
@@ -31,7 +31,7 @@ def test_another_positive_class_is_a_changed_decision_and_so_is_none():
 
 def test_logits_give_the_probabilities_back():
     given = np.array([0.2, 0.1, 0.7])
-    assert softmax_of(GRADED.scores(GRADED.logits(given))) == pytest.approx(given)
+    assert softmax(GRADED.scores(GRADED.logits(given))) == pytest.approx(given)
 
 
 @pytest.mark.parametrize("classes", [2, 3, 5])
@@ -39,7 +39,7 @@ def test_contests_are_those_of_the_probabilities(classes):
     logits, moves = np.random.default_rng(classes).normal(0, 2, (2, 50, classes - 1))
 
     def probabilities(logits):
-        return softmax(np.insert(logits, 0, 0, axis=-1), axis=-1)
+        return special.softmax(np.insert(logits, 0, 0, axis=-1), axis=-1)
 
     before, ranked = probabilities(logits).argmax(axis=1), -np.sort(-probabilities(logits))
     assert winners(logits).tolist() == before.tolist()

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import ThreadpoolController
 
 from ...export.calibration.linear import principal_axes, spread_of
-from ...models.decision.contests import softmax_of
+from ...models.decision.contests import softmax
 from ..folds import Indices
 
 _PRIORS = (2, 6, 20, 60, 200)
@@ -29,7 +29,7 @@ class Head(NamedTuple):
     biases: NDArray[np.float64]
 
     def probabilities(self, features: NDArray) -> NDArray[np.floating]:
-        return softmax_of(features @ self.weights.T + self.biases)
+        return softmax(features @ self.weights.T + self.biases)
 
 
 @dataclass(frozen=True, eq=False)

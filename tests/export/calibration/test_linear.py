@@ -9,7 +9,7 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 from palette_audit.export.calibration.familiarity import Familiarity
 from palette_audit.export.calibration.linear import fit_softmax, folds, kernel_ridge, principal_axes
-from palette_audit.models.calibration import softmax
+from palette_audit.models.decision.contests import softmax
 
 
 def rows_of(count, seed=0):
@@ -36,8 +36,16 @@ def test_softmax_regression():
 def test_residuals_are_those_of_leaving_each_subject_out():
     rows, subjects = rows_of(60).astype(float), np.arange(60) // 5
     kernel, targets = rows @ rows.T, rows[:, 0] + np.random.default_rng(1).normal(size=60)
-    theirs = cross_val_predict(KernelRidge(), rows, targets, groups=subjects, cv=LeaveOneGroupOut())
-    assert kernel_ridge(kernel, targets, subjects)[1] == pytest.approx(targets - theirs, abs=1e-6)
+    noise = np.random.default_rng(2).uniform(0.5, 5, 60)
+    theirs = cross_val_predict(
+        KernelRidge(),
+        rows,
+        targets,
+        groups=subjects,
+        cv=LeaveOneGroupOut(),
+        params={"sample_weight": 1 / noise},
+    )
+    assert kernel_ridge(kernel, targets, noise, subjects)[1] == pytest.approx(targets - theirs, abs=1e-6)
 
 
 def test_no_subject_is_on_both_sides_of_a_fold():
