@@ -14,6 +14,9 @@ from .statistics.estimates import Estimate, Interval, Sample
 
 Status = Literal["passed", "failed", "error", "not_checked"]
 
+PAST_THE_BUDGET = 2
+"""Times a model's budget, which holds on average: what any one camera or habit may answer differently."""
+
 # A value that equals its limit but for rounding has met it.
 _ROUNDING = 1e-9
 

@@ -25,6 +25,7 @@ class Policy(Checked):
         min_specificity: The least specificity, at the model's threshold.
         min_flagged: The least share of a trial's pictures that the guard must flag.
         max_changed: The largest share of a trial's images that may be answered differently.
+        hold_to_budget: Whether a trial also fails where that share is surely over twice the model's budget.
         max_withheld: The largest share that may get no prediction, apart from `uncertain` ones.
         max_uncertain: The largest share that may be `uncertain`, or None to only report it.
         max_repaired_auroc_drop: The largest fall in AUROC in a trial.
@@ -49,6 +50,7 @@ class Policy(Checked):
     min_specificity: _Share = 0.50
     min_flagged: _Share = 0.95
     max_changed: _Share = 0.10
+    hold_to_budget: bool = True
     max_withheld: _Share = 0.05
     max_uncertain: _Share | None = None
     max_repaired_auroc_drop: _Share = 0.05

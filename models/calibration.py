@@ -98,9 +98,10 @@ class Top(_Frozen):
     def lopsidedness(levels: Levels) -> NDArray[np.float32]:
         """A thumbnail of its edges, less itself upside down. Edges lie alike in warm and in cold subjects."""
         small = cv2.resize(levels, _SMALL, interpolation=cv2.INTER_AREA).astype(np.float32)
-        edges = cv2.resize(np.sqrt(np.hypot(*np.gradient(small))), _THUMBNAIL, interpolation=cv2.INTER_AREA)
+        down, across = np.gradient(small)
+        edges = cv2.resize(np.sqrt(np.hypot(down, across)), _THUMBNAIL, interpolation=cv2.INTER_AREA)
         lopsided = (edges - edges[::-1, ::-1]).ravel()
-        return lopsided / (np.linalg.norm(lopsided) + np.float32(1e-6))
+        return np.float32(1 / (np.linalg.norm(lopsided) + 1e-6)) * lopsided
 
     def is_below(self, levels: Levels) -> bool:
         return bool(self.lopsidedness(levels) @ self.weights.values < self.least)

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from ...thermal.datasets.labels import class_key
 from ...thermal.palettes import PAPER_PALETTES
-from ..checks import Check, accuracy_limits, held_to_limit, not_checked
+from ..checks import PAST_THE_BUDGET, Check, accuracy_limits, held_to_limit, not_checked
 from ..guard.reasons import FINDINGS, REMEDIES, Reason
 from ..guard.result import Result
 from ..guard.trials import Trial
 from ..guard.wording import lacking_checks
+from ..output import percent
 from ..policy import Policy
 from ..statistics.estimates import Estimate
 from .cameras import CAMERA_TRIALS
@@ -91,12 +92,26 @@ class Judge:
         """The checks that every trial has."""
         outcomes, policy = self._outcomes[trial], self.policy
         failure = f"Too many such images get another prediction than the frame itself. {remedy}"
-        yield self._share(
+        changed = self._share(
             trial, "answered differently", outcomes.changed, failure, at_most=policy.max_changed
         )
+        yield self._within_the_budget(changed, remedy)
         if policy.max_uncertain is not None:
             failure = f"Too many such images are uncertain. {REMEDIES['uncertain']}"
             yield self._share(trial, "uncertain", outcomes.uncertain, failure, at_most=policy.max_uncertain)
+
+    def _within_the_budget(self, changed: Check, remedy: str) -> Check:
+        """`max_changed` leaves room for a small test set's luck. A larger set is held to what it can show."""
+        calibration = self.evidence.metadata.calibration
+        if changed.blocks or not (self.policy.hold_to_budget and calibration and changed.interval):
+            return changed
+        if changed.interval[0] <= (limit := PAST_THE_BUDGET * calibration.max_changed):
+            return changed
+        message = (
+            f"Beyond chance, over {percent(limit)} of such images get another prediction than the frame "
+            f"itself, and the model's budget is {percent(calibration.max_changed)}. {remedy}"
+        )
+        return changed.model_copy(update={"status": "failed", "at_most": limit, "message": message})
 
     def _cameras(self) -> Iterator[Check]:
         """A file of format 1 promises nothing about cameras, so its figures are only reported."""

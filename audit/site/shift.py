@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...models.calibration import Population
+from ...models.calibration import HabitEffect, Population
+from ...thermal.profile.habits import Aspect
 from ..guard.reasons import FINDINGS, REMEDIES, Reason
 from .figures import Group
 from .records import Audited, Standing
@@ -15,13 +18,15 @@ from .schema import Shift
 FEWEST_SUBJECTS = 5
 """Fewer say too little of a site's habits."""
 
-_BY_CHANCE = 0.005
+_HABIT_BY_CHANCE, _FEATURES_BY_CHANCE = 0.02, 0.005
 """How often a site like the training data may seem to have any habit, and how often to differ in features."""
+_OVERLOOKED = 0.05
+"""How often a habit may be stronger than the most that is said of it."""
 _HARMFUL_CAMERA = 3.5
 """Times the model's budget: the decisions that a camera may be expected to change, before any margin.
 
 The calibration errs high. Cameras that changed under 2% were mostly expected to change up to 6%, and those
-that changed 10% over 10%.
+that changed 10% over 7%.
 """
 _LEAST_DISTANCE = 0.1
 """A variance. A mean that lies within a third of a standard deviation on each axis is no shift."""
@@ -29,28 +34,58 @@ _CAMERA_SHOWS = 0.25
 """The share of a site's subjects whose images must differ, for a harmless difference to be worth a line."""
 
 
+@dataclass(frozen=True, eq=False)
+class _Comparison:
+    """The site's mean scores, which are 0 for the training subjects."""
+
+    population: Population
+    strengths: NDArray
+    places: NDArray
+    variance: float
+    """Of a difference between two means of scores that vary by 1: the site's, and the training data's."""
+    freedom: int
+
+    @classmethod
+    def of(cls, group: Group) -> Self | None:
+        """None where the model file or the site has too little to compare."""
+        calibration, count = group.metadata and group.metadata.calibration, subjects_compared(group)
+        if not (calibration and (population := calibration.population)) or count < FEWEST_SUBJECTS:
+            return None
+        subjects = _by_subject(group.records)
+        mean = np.mean([np.mean([each.scores for each in own], axis=0) for own in subjects], axis=0)
+        strengths, places = np.split(mean, [len(population.habits)])
+        called = [each.winner for own in subjects for each in own]
+        shares = np.bincount(called, minlength=len(population.subjects)) / len(called)
+        variance = 1 / count + float(np.sum(np.square(shares) / population.subjects))
+        return cls(population, strengths, places, variance, count + min(population.subjects))
+
+    def habits(self, chance: float) -> Iterator[tuple[HabitEffect, float, float]]:
+        """Each with its strength, and how far luck takes that from the truth with no more than `chance`."""
+        from scipy.special import stdtrit
+
+        reach = stdtrit(self.freedom, 1 - chance) * self.variance**0.5
+        for habit, signed in zip(self.population.habits, self.strengths.tolist(), strict=True):
+            yield habit, abs(signed) if habit.either_way else signed, reach * habit.spread
+
+
 def site_shifts(group: Group) -> list[Shift]:
     """Of the camera, of each aspect of habit, or else one in the features that nothing explains."""
-    metadata, subjects = group.metadata, _by_subject(group.records)
-    calibration = metadata and metadata.calibration
-    if not (metadata and calibration and calibration.population and subjects):
+    if not (calibration := group.metadata and group.metadata.calibration):
         return []
-    shifts, population = list(_camera(subjects, calibration.max_changed)), calibration.population
-    if (count := subjects_compared(group)) < FEWEST_SUBJECTS:
-        return shifts
-    from scipy.special import stdtrit
-
-    mean = np.mean([np.mean([each.scores for each in own], axis=0) for own in subjects], axis=0)
-    strengths, places = np.split(mean, [len(population.habits)])
-    # Of a difference between two means of scores that vary by 1: the site's, and the training data's.
-    called = [each.winner for own in subjects for each in own]
-    shares = np.bincount(called, minlength=len(population.subjects)) / len(called)
-    variance = 1 / count + float(np.sum(np.square(shares) / population.subjects))
-    limit = stdtrit(count + min(population.subjects), 1 - _BY_CHANCE / len(population.habits)) * variance**0.5
-    shifts += _habits(population, strengths, limit, calibration.max_changed)
-    if not any(shift.harmful for shift in shifts):
-        shifts += _unexplained(places, variance)
+    shifts = list(_camera(_by_subject(group.records), calibration.max_changed))
+    if comparison := _Comparison.of(group):
+        shifts += _habits(comparison, calibration.max_changed)
+        if not any(shift.harmful for shift in shifts):
+            shifts += _unexplained(comparison.places, comparison.variance)
     return shifts
+
+
+def habit_not_ruled_out(group: Group) -> tuple[Aspect, float] | None:
+    """The worst that the site may have, for all that its subjects show, and the decisions that it changes."""
+    if not (comparison := _Comparison.of(group)):
+        return None
+    bounds = ((habit, strength + reach) for habit, strength, reach in comparison.habits(_OVERLOOKED))
+    return max(((habit.aspect, habit.changed * bound) for habit, bound in bounds), key=lambda pair: pair[1])
 
 
 def subjects_compared(group: Group) -> int:
@@ -80,19 +115,18 @@ def _camera(subjects: Sequence[Sequence[Standing]], budget: float) -> Iterator[S
 def _unexplained(places: NDArray, variance: float) -> Iterator[Shift]:
     from scipy.special import chdtri
 
-    by_chance = variance * chdtri(len(places), _BY_CHANCE) / len(places)
+    by_chance = variance * chdtri(len(places), _FEATURES_BY_CHANCE) / len(places)
     if np.mean(places**2) > max(by_chance, _LEAST_DISTANCE):
         what = "To the network, the site's scenes differ from the training scenes, and we cannot tell why."
         remedy = "Label them to check accuracy, or train on this site too."
         yield Shift(cause="unexplained", what=what, changed=None, harmful=True, remedy=remedy)
 
 
-def _habits(population: Population, strengths: NDArray, limit: float, budget: float) -> Iterator[Shift]:
+def _habits(comparison: _Comparison, budget: float) -> Iterator[Shift]:
     """No margin guards against a habit, so all that it changes is answered differently."""
     found = defaultdict(list)
-    for habit, signed in zip(population.habits, strengths.tolist(), strict=True):
-        strength = abs(signed) if habit.either_way else signed
-        if strength > limit * habit.spread:
+    for habit, strength, reach in comparison.habits(_HABIT_BY_CHANCE / len(comparison.strengths)):
+        if strength > reach:
             found[habit.aspect].append((strength / habit.spread, strength, habit))
     for aspect, candidates in found.items():
         _, strength, habit = max(candidates, key=lambda candidate: candidate[0])

@@ -8,15 +8,24 @@ from ...models.model import Model
 from ...support.text import counted
 from ...thermal.conditions import Difference
 from ...thermal.datasets.folders import Skipped
-from ..checks import Check, accuracy_limits, held_to_limit, left_out, none_of, not_checked, unsealed
+from ..checks import (
+    PAST_THE_BUDGET,
+    Check,
+    accuracy_limits,
+    held_to_limit,
+    left_out,
+    none_of,
+    not_checked,
+    unsealed,
+)
 from ..guard.reasons import REMEDIES
 from ..guard.wording import lacking_checks
-from ..output import figure
+from ..output import figure, percent
 from ..policy import Policy
 from .figures import Group
 from .records import Audited
 from .schema import FILES, Shift
-from .shift import FEWEST_SUBJECTS, subjects_compared
+from .shift import FEWEST_SUBJECTS, habit_not_ruled_out, subjects_compared
 
 ACCURACY = "accuracy"
 
@@ -42,7 +51,16 @@ def site_checks(
     vouched = all(check.status == "passed" for check in accuracy)
     vouched &= len(_unseen(group).records) >= _ENOUGH_LABELLED * len(group.records)
     likeness = _likeness(group, () if vouched else shifts, model)
-    return [*checks, *accuracy, *_unlabelled(group), likeness, *_uncertain(group, policy), *unsealed(model)]
+    mild = () if vouched or likeness.status != "passed" else _mild_habits(group, model.metadata)
+    return [
+        *checks,
+        *accuracy,
+        *_unlabelled(group),
+        likeness,
+        *mild,
+        *_uncertain(group, policy),
+        *unsealed(model),
+    ]
 
 
 def headline(group: Group, skipped: Sequence[Skipped], checks: Sequence[Check]) -> str:
@@ -124,6 +142,18 @@ def _likeness(group: Group, shifts: Sequence[Shift], model: Model) -> Check:
     if subjects < FEWEST_SUBJECTS and not harmful:
         return not_checked("site", name, f"It takes the images of {FEWEST_SUBJECTS} subjects.")
     return none_of("site", name, len(harmful), {"subjects": subjects}, " ".join(harmful))
+
+
+def _mild_habits(group: Group, metadata: Metadata) -> Iterator[Check]:
+    """Few subjects cannot show that a site has none, and a pass must not seem to."""
+    if metadata.calibration and (found := habit_not_ruled_out(group)):
+        aspect, changed = found
+        if changed > PAST_THE_BUDGET * metadata.calibration.max_changed:
+            why = (
+                f"With {counted(subjects_compared(group), 'subject')}, one in {aspect} that changes up to "
+                f"{percent(changed)} of decisions could go unseen. Give more subjects, or labels."
+            )
+            yield not_checked("site", "mild differences of tone or framing", why)
 
 
 def _unseen(group: Group) -> Group:

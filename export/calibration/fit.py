@@ -37,7 +37,7 @@ def fit_calibration(runs: Runs, resolution: Resolution, textures: int, max_chang
 
     before, bare = np.array([run.clean_logits for run in copies]), np.array([run.logits for run in copies])
     errors = np.abs(leads(residuals, ranked_by=before - residuals))
-    sizes = np.column_stack([harm.changed(bare - before), errors[:, 0]])
+    sizes = np.column_stack([harm.of_copies(before, bare), errors[:, 0]])
     size_weights, expected = regressions.sizes(sizes)
     shape, usual_sizes = errors / expected[:, 1:], regressions.means(sizes)
     usual = _usual(runs.frames)

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from ...models.calibration import Effect
-from ...models.decision.contests import crossings, leads
+from ...models.decision.contests import crossings, leads, winners
 from .linear import Matrix
 from .runs import Run
 
@@ -38,6 +38,14 @@ class Harm:
     def changed(self, moves: Matrix) -> Matrix:
         """For each move of the logits, the share of clean images whose class it would change."""
         return crossings(self._logits, moves) / len(self._logits)
+
+    def of_copies(self, before: Matrix, after: Matrix) -> Matrix:
+        """The same, but together no less than they changed themselves.
+
+        A fine-tuned network moves most where it is least sure, which no other image's move shows.
+        """
+        shares = self.changed(after - before)
+        return shares * max(1, np.mean(winners(before) != winners(after)) / (shares.mean() + 1e-9))
 
     def margin(self, errors: Matrix, budget: float) -> tuple[float, float]:
         """The least that keeps to the budget, and the share of images that then get an answer.

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ...models.calibration import Array, HabitEffect, Population
-from ...models.decision.contests import crossings, winners
+from ...models.decision.contests import winners
 from ...thermal.conditions import CONDITIONS
 from ...thermal.profile.habits import HABITS
 from .linear import Matrix, folds, principal_axes, spread_of
+from .margins import Harm
 from .runs import Run, Runs, subjects_of
 
 _IGNORED = 5.0
@@ -38,13 +39,13 @@ def fit_population(runs: Runs, textures: int) -> Population:
     for held in folds(subjects):
         weights = _strengths(traits[~held], logits[~held], moves, cameras)
         unseen[held] = (traits[held] - traits[~held].mean(axis=0)) @ weights
-    new_logits = np.array([run.logits for run in runs.variants])
+    harm = Harm(runs.variants)
     habits = (
         HabitEffect(
             name=habit.name,
             aspect=habit.aspect,
             either_way=habit.either_way,
-            changed=_changed(pairs, new_logits),
+            changed=round(float(harm.changed(np.array([b.logits - a.logits for a, b in pairs])).mean()), 4),
             spread=float(spread),
         )
         for habit, pairs, spread in zip(HABITS, runs.habits, unseen.std(axis=0), strict=True)
@@ -105,9 +106,3 @@ def _camera_moves(runs: Runs, read: _Reading) -> Matrix:
 
 def _mean_move(pairs: Sequence[tuple[Run, Run]], read: _Reading) -> Matrix:
     return np.mean([read(after) - read(before) for before, after in pairs], axis=0)
-
-
-def _changed(pairs: Sequence[tuple[Run, Run]], logits: Matrix) -> float:
-    """Were each of its moves made from each of these logits, the share whose class would change."""
-    moves = np.array([after.logits - before.logits for before, after in pairs])
-    return round(float(crossings(logits, moves).mean()) / len(logits), 4)

@@ -35,7 +35,7 @@ def run(name, *arguments):
     with pytest.MonkeyPatch.context() as patch, redirect_stdout(out), redirect_stderr(err):
         patch.setattr(sys, "argv", [f"{name}-palette", *map(str, arguments)])
         patch.setattr(modelfile, "_COST_FRAMES", 1)
-        patch.setattr(runs, "_MOST_VARIANTS", 48)
+        patch.setattr(runs, "_MOST_ORIGINALS", 48)
         with pytest.raises(SystemExit) as ended:
             import_module(f"palette_audit.cli.{name}").main()
     return subprocess.CompletedProcess(

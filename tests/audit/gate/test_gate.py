@@ -307,6 +307,23 @@ def test_a_camera_whose_images_are_answered_differently_fails(made, gate, monkey
     assert "camera, blur: answered differently" in gate(made.mixed, HELD_OUT[:10]).red
 
 
+def test_a_share_that_is_surely_past_the_models_budget_fails_below_max_changed(made, monkeypatch):
+    def assess(calibration, measured, logit, *rest):
+        degraded = sound(calibration, measured, logit, *rest).condition
+        return Assessment(("blur",), -2 * logit) if degraded else Assessment()
+
+    def blur(**limits):
+        checks = gate_model(made.mixed, made.held_out, labels=labels, policy=Policy(**limits)).checks
+        return next(c for c in checks if (c.group, c.name) == ("camera, blur", "answered differently"))
+
+    sound, labels = Calibration.assess, made.held_out / "labels.csv"
+    monkeypatch.setattr(Calibration, "assess", assess)
+    held = blur(max_changed=1.0)
+    assert (held.status, held.at_most) == ("failed", 0.01)
+    assert "budget is 0.5%" in held.message
+    assert blur(max_changed=1.0, hold_to_budget=False).status == "passed"
+
+
 def test_uncertain_answers_fail_only_under_a_limit_of_their_own(made, gate, monkeypatch, tmp_path):
     def assess(*given):
         return Assessment(("blur",), margin=100) if sound(*given).condition else Assessment()

@@ -1,6 +1,7 @@
 """The promise: the same answer as on a clean frame, or none. The cameras here are SciPy's and Pillow's."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from model_files import edited
 from scenes import FEET, draw, feet, saved
 
 import palette_audit as pa
+from palette_audit.audit.guard.examine import Guard
 from palette_audit.export.run import export_run
 from palette_audit.models.model import DEMO_MODEL
 from palette_audit.thermal.phantoms import phantoms
@@ -63,7 +65,7 @@ def test_other_cameras_are_answered_as_clean_frames_or_not_at_all(demo_model, fr
     [
         ("resolution", lambda celsius, rng: sensor(celsius, 1 / 6), "sensor"),
         ("blur", lambda celsius, rng: defocused(celsius, 4), "Focus"),
-        ("noise", lambda celsius, rng: noisy(celsius, 0.15, rng), "less noise"),
+        ("noise", lambda celsius, rng: noisy(celsius, 0.3, rng), "less noise"),
     ],
 )
 def test_a_harmful_condition_is_named_and_withheld_near_the_threshold(
@@ -91,6 +93,16 @@ def test_a_condition_past_all_that_was_calibrated_is_withheld_however_sure_the_n
     assert answered == 0
     assert results[0].reasons[:2] == ["uncertain", "resolution"]
     assert "worse than any that the model was calibrated for" in results[0].warning
+
+
+def test_the_harsh_end_of_a_condition_gets_a_wider_margin(demo_model, frames):
+    def margin(kelvin):
+        guard, rng = Guard(demo_model), np.random.default_rng(0)
+        seen = [guard.examine(pa.read(noisy(each, kelvin, rng)), "").judgement for each in frames[:20]]
+        assert {each.assessment.condition for each in seen} == {"strong noise"}
+        return np.mean([each.assessment.margin for each in seen])
+
+    assert margin(0.55) > 1.1 * margin(0.4)
 
 
 def test_a_finer_sensor_changes_nothing_and_is_no_reason(demo_model, frames):
@@ -162,6 +174,16 @@ class TestFeet:
         results, _, differently = outcomes(model, held_out, TURNS[turn])
         assert np.mean(["orientation" in result.reasons for result in results]) >= 0.93
         assert differently <= 0.02
+
+    def test_a_foot_that_is_familiar_upside_down_is_still_turned_back(self, model, held_out, monkeypatch):
+        def lenient(model, tensors):
+            return [replace(each, unfamiliar=each.unfamiliar / 10) for each in predict(model, tensors)]
+
+        predict = pa.Model.predict
+        monkeypatch.setattr(pa.Model, "predict", lenient)
+        for send, share in ((TURNS["Turned by 180°"], 1), (lambda celsius, rng: celsius, 0)):
+            turned = ["orientation" in result.reasons for result in outcomes(model, held_out, send)[0]]
+            assert np.mean(turned) == pytest.approx(share, abs=0.06)
 
     def test_other_scenes_get_no_prediction(self, model, held_out, real_data):
         images = pa.audit_site([real_data / "cameras", real_data / "wild"], model, palettes=[]).report.images

@@ -1,5 +1,7 @@
 """A site against the training data, without labels."""
 
+import re
+
 import cv2
 import numpy as np
 import pytest
@@ -104,6 +106,20 @@ def test_the_policy_may_limit_the_share_that_is_uncertain(audited, monkeypatch):
 def test_a_condition_past_all_that_was_calibrated_fails_whatever_harm_is_expected(audited, monkeypatch):
     monkeypatch.setattr(Calibration, "beyond", lambda *_: ["graininess"])
     assert "images not ok" in [check.name for check in audited(UNSEEN[:6]).checks if check.blocks]
+
+
+def test_a_pass_says_what_its_few_subjects_could_hide(audited, model, monkeypatch):
+    def could_hide(report):
+        return [float(n) for line in report.not_checked for n in re.findall(r"up to ([\d.]+)% of", line)]
+
+    # Only the habits are at issue here, and this model's budget would fail any camera.
+    monkeypatch.setattr(Calibration, "assess", lambda *_, **__: Assessment())
+    few, many = (audited(UNSEEN[:count]) for count in (6, 60))
+    assert (status(few), status(many)) == ("passed", "passed")
+    assert "mild differences of tone or framing" in few.headline
+    assert could_hide(few) > could_hide(many) != []
+    lenient = Policy(min_auroc=0.5, min_sensitivity=0, min_specificity=0)
+    assert could_hide(audited(UNSEEN, labelled=True, policy=lenient)) == []
 
 
 def test_many_frames_of_a_few_subjects_are_not_a_site(audited):

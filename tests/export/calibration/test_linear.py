@@ -6,9 +6,16 @@ from sklearn.decomposition import PCA
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+from sklearn.neural_network import MLPClassifier
 
 from palette_audit.export.calibration.familiarity import Familiarity
-from palette_audit.export.calibration.linear import fit_softmax, folds, kernel_ridge, principal_axes
+from palette_audit.export.calibration.linear import (
+    fit_perceptron,
+    fit_softmax,
+    folds,
+    kernel_ridge,
+    principal_axes,
+)
 from palette_audit.models.decision.contests import softmax
 
 
@@ -31,6 +38,18 @@ def test_softmax_regression():
     kinds = (rows[:, :3] + np.random.default_rng(1).normal(size=(300, 3))).argmax(axis=1)
     theirs = LogisticRegression(fit_intercept=False, tol=1e-8, max_iter=1000).fit(rows, kinds)
     assert softmax(rows @ fit_softmax(rows, kinds, 3)) == pytest.approx(theirs.predict_proba(rows), abs=0.01)
+
+
+def test_a_perceptron_parts_what_no_plane_does():
+    points = np.random.default_rng(0).normal(size=(1200, 2))
+    rows, kinds = np.pad(points, [(0, 0), (0, 1)], constant_values=1), (points.prod(axis=1) > 0).astype(int)
+    first, second = fit_perceptron(rows[:600], kinds[:600], 2)
+    ours = ((rows[600:] @ first).clip(min=0) @ second).argmax(axis=1)
+    theirs = MLPClassifier(32, solver="lbfgs", alpha=1, max_iter=999, random_state=0).fit(
+        points[:600], kinds[:600]
+    )
+    assert np.mean(ours == kinds[600:]) > 0.95
+    assert np.mean(ours == theirs.predict(points[600:])) > 0.97
 
 
 def test_residuals_are_those_of_leaving_each_subject_out():

@@ -4,7 +4,7 @@ Distances are those of `colour.weighted`, which are about RGB units.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Self
 
@@ -26,6 +26,8 @@ LIGHTEST = 6
 """In trusted pixels: the least that a bead holds. A hottest spot may be a pixel or two in each picture."""
 MIXTURE = 0.2
 """The mean trust of a bead's pixels below which it was seen only on edges."""
+_SHOWN = 2
+"""In trusted pixels: the least of a bead that one picture shows."""
 _LIGHTEST_SEED = 0.5
 """In trusted pixels: a lighter colour is not the middle of a bead."""
 _MOST_BEADS = 400
@@ -34,6 +36,8 @@ _ISOLATED = 0.25
 """The weight just beside a bead over that at its centre. It is about 1 on a curve, and 0 at a step."""
 _STEPPED = 0.25
 """The share of beads that stand alone in a stepped palette, at least. Others are blends of its steps."""
+_CLIPPED = 2
+"""So many of the heaviest beads count for no more than the next."""
 _RINGING = (100, 8)
 """How much lighter than a step nearby its ringing is, if that stands alone and if it does not."""
 _GAP = 6
@@ -48,10 +52,12 @@ class Beads:
     """The mean over each one's pixels."""
     beside: NDArray[np.floating]
     """The weight just beside each, over its own."""
+    shared: NDArray[np.floating]
+    """The share of the pictures that show each."""
 
     @classmethod
-    def of(cls, cloud: Cloud) -> Self:
-        """Heaviest first."""
+    def of(cls, cloud: Cloud, pictures: Sequence[Cloud]) -> Self:
+        """Heaviest first. `cloud` is that of all the pictures together."""
         tree, free, rows = KDTree(cloud.points), np.ones(len(cloud.points), bool), []
         for seed in np.argsort(-cloud.weights)[: np.count_nonzero(cloud.weights > _LIGHTEST_SEED)]:
             if not free[seed] or len(rows) == _MOST_BEADS:
@@ -65,10 +71,11 @@ class Beads:
                 beside = cloud.weights[around].sum() / weight - 1
                 rows.append([*centre, weight, weight / cloud.pixels[core].sum(), beside])
         table = np.array(rows).reshape(-1, 6)
-        return cls(table[:, :3], *table[:, 3:].T)
+        points, (weights, trust, beside) = table[:, :3], table[:, 3:].T
+        return cls(points, weights, trust, beside, np.mean([_shown(points, each) for each in pictures], axis=0))
 
     def __getitem__(self, which: NDArray) -> "Beads":
-        return Beads(self.points[which], self.weights[which], self.trust[which], self.beside[which])
+        return Beads(*(getattr(self, field.name)[which] for field in fields(self)))
 
     @cached_property
     def distances(self) -> NDArray[np.floating]:
@@ -76,8 +83,14 @@ class Beads:
 
     @property
     def are_steps(self) -> bool:
-        """Whether many of them stand alone. The root keeps one flat wall from deciding."""
-        return bool(np.average(self.beside < _ISOLATED, weights=self.weights**0.5) > _STEPPED)
+        """Whether many of them stand alone. In any palette a fixed range makes flat colours of the two ends."""
+        weights = self.weights.clip(max=np.sort(self.weights)[-_CLIPPED - 1 :][0]) ** 0.5
+        return bool(np.average(self.beside < _ISOLATED, weights=weights) > _STEPPED)
+
+
+def _shown(points: Points, picture: Cloud) -> NDArray[np.bool_]:
+    nearest = KDTree(points).query(picture.points, distance_upper_bound=SPACING)[1]
+    return np.bincount(nearest, picture.weights, len(points) + 1)[:-1] >= _SHOWN
 
 
 def without_mixtures(beads: Beads) -> Beads:

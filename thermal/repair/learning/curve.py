@@ -52,7 +52,7 @@ class Curve:
 def trace(swatches: Sequence[Swatch]) -> Curve | None:
     """The likeliest curve. Whether it is a palette is for `proof` to say."""
     cloud = Cloud.of(swatches)
-    beads = Beads.of(cloud)
+    beads = Beads.of(cloud, [swatch.cloud for swatch in swatches])
     if stepped := bool(len(beads.points)) and beads.are_steps:
         beads = without_mixtures(beads)
     if len(beads.points) < _FEWEST:

@@ -29,6 +29,12 @@ _WIDEST_STEP = 1.8
 """Times the usual distance between steps. Two that lie further apart are not neighbours."""
 _RIM = 2.0
 """Against the logarithm of a join's length: a body meets its room with its coldest colours."""
+_END = 2
+"""In beads: the end of a path."""
+_ENDS = 4.0
+"""Against the logarithm of a join's length: an end that all pictures show, over one that hardly any does."""
+_AS_SHARED = 0.3
+"""A path whose ends this share of the pictures fewer show is the worse one, however orderly."""
 _AS_COMPLETE = 0.03
 """A share of the beads: a path that leaves out this many more than another may still be the better one."""
 
@@ -45,9 +51,9 @@ def best_path(beads: Beads, touching: Touches, stepped: bool) -> Path:
         place = beads.distances[:, path].argmin(axis=1) / len(path)
         return float((touching * np.abs(place[:, None] - place)).sum())
 
-    return min(
-        (p for p, n in zip(paths, passed, strict=True) if n >= max(passed) - _AS_COMPLETE), key=disorder
-    )
+    paths = [path for path, share in zip(paths, passed, strict=True) if share >= max(passed) - _AS_COMPLETE]
+    most = max(shared_ends(path, beads) for path in paths)
+    return min((path for path in paths if shared_ends(path, beads) >= most - _AS_SHARED), key=disorder)
 
 
 def likely_paths(beads: Beads, touching: Touches, stepped: bool) -> Iterator[Path]:
@@ -97,7 +103,7 @@ def joined(stretches: list[Path], beads: Beads, touching: Touches) -> Path:
     rims = {(way[0], way[-1]): rim_toward_end(way, beads, touching) for both in ways for way in both}
 
     def cost(order: Sequence[Path]) -> float:
-        return fsum(
+        return -_ENDS * shared_ends(np.concatenate(order), beads) + fsum(
             np.log(beads.distances[one[-1], two[0]]) - _RIM * (rims[one[0], one[-1]] + rims[two[-1], two[0]])
             for one, two in pairwise(order)
         )
@@ -113,6 +119,11 @@ def joined(stretches: list[Path], beads: Beads, touching: Touches) -> Path:
         before = shortest_path(steps, indices=0, return_predecessors=True)[1]
         path += [between[_walked(before, len(between) - 1)[1:-1]], two]
     return np.concatenate(path)
+
+
+def shared_ends(path: Path, beads: Beads) -> float:
+    """From 0 to 2. A camera that stretches each picture over its whole palette shows both ends in all."""
+    return float(beads.shared[path[:_END]].min() + beads.shared[path[-_END:]].min())
 
 
 def rim_toward_end(stretch: Path, beads: Beads, touching: Touches) -> float:
