@@ -135,6 +135,8 @@ class Assessment:
     shift: tuple[float, ...] = ()
     """What to add to each of the network's logits, to get the likeliest answer for a clean frame."""
     margin: float = 0.0
+    error: float = 0.0
+    """In logits: the mean error of a corrected lead, which the margin is for."""
     changed: float = 0.0
     """The share of decisions that such a condition changes."""
     condition: str | None = None
@@ -205,6 +207,8 @@ class Calibration(_Frozen):
     """The same on the measures alone, for how far an image exceeds its effect's `changed` and `error`."""
     margins: tuple[tuple[float, float], ...]
     """Sizes of error, each with the margin that keeps to the budget."""
+    bending: float
+    """The error of a lead for each level by which a learned table misplaces its colours."""
     top: Top | None = None
     """None where the training scenes look alike upside down, so that none may be turned over."""
     population: Population | None = None
@@ -225,6 +229,15 @@ class Calibration(_Frozen):
             margin=float(np.hypot(assessment.margin, effect.margin)),
             changed=max(assessment.changed, effect.changed),
         )
+
+    def with_doubt(self, assessment: Assessment, doubt: float) -> Assessment:
+        """That of a picture whose table was learned, and may misplace its colours by `doubt` levels."""
+        error = float(np.hypot(assessment.error, doubt * self.bending))
+        return replace(assessment, error=error, margin=self._margin(error))
+
+    def _margin(self, error: float) -> float:
+        sizes, margins = np.transpose(self.margins)
+        return float(np.interp(error, sizes, margins)) * max(1, error / sizes[-1])
 
     def beyond(self, measured: Measured) -> list[str]:
         """Those of its severities that are past all that was calibrated."""
@@ -247,7 +260,8 @@ class Calibration(_Frozen):
         return Assessment(
             differences=self._differences(chances, measured, repaired),
             shift=tuple((row @ self.shifts.values @ chances).tolist()),
-            margin=float(np.interp(error, *np.transpose(self.margins))),
+            margin=self._margin(error),
+            error=error,
             changed=changed,
             condition=condition,
         )

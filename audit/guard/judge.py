@@ -10,7 +10,6 @@ from ...models.model import Model, Prediction
 from ...thermal.profile.condition import Measured, Specimen
 from ...thermal.recipe import Levels
 from ...thermal.resizing.filters import Pixels
-from .doubt import margin_for
 from .reasons import Reason
 from .repairer import Repair
 
@@ -73,12 +72,11 @@ def judge(model: Model, repair: Repair) -> Judgement:
     measured, bare = look.measured, look.prediction
     assert bare.features is not None
     assessment = calibration.assess(measured, bare.logits, bare.features, bool(repair.reasons))
+    if repair.palette and repair.palette.doubt:
+        assessment = calibration.with_doubt(assessment, repair.palette.doubt)
     if model.metadata.takes_pictures_untouched:
         assessment = _against_pictures(assessment, calibration, repair, measured)
     beyond: list[Reason] = [_REASON_OF_SEVERITY[name] for name in calibration.beyond(measured)]
-    if repair.palette and repair.palette.doubt:
-        more = _margin_for_doubt(model, repair.palette.doubt, measured.levels, bare)
-        assessment = replace(assessment, margin=float(np.hypot(assessment.margin, more)))
     prediction = bare.shifted(assessment.shift)
     turned: list[Reason] = ["orientation"] if look.turns else []
     found: list[Reason] = [*repair.reasons, *turned, *beyond, *assessment.differences]
@@ -89,14 +87,6 @@ def judge(model: Model, repair: Repair) -> Judgement:
     # Nearly every picture that needs repair is a JPEG too, so that is said only of one that needs none.
     told: tuple[Reason, ...] = tuple(reason for reason in reasons if reason != "compression") or reasons
     return replace(judgement, reasons=told, levels=measured.levels, prediction=prediction)
-
-
-def _margin_for_doubt(model: Model, doubt: float, levels: Levels, bare: Prediction) -> float:
-    def lead(given: Prediction) -> float:
-        return float(leads(given.from_threshold, ranked_by=bare.from_threshold)[0])
-
-    tensor = model.metadata.recipe.tensor
-    return margin_for(doubt, levels, lead(bare), lambda bent: lead(model.predict([tensor(bent)])[0]))
 
 
 def _specimen(model: Model, repair: Repair) -> Specimen:

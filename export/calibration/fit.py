@@ -5,21 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...models.calibration import RELATIVE_SIZES, Array, Calibration, Effect, within
-from ...models.decision.contests import leads
+from ...models.decision.contests import leads, winners
 from ...thermal.conditions import CONDITIONS
 from ...thermal.profile.condition import Resolution
 from ...thermal.recipe import Range
 from .corrections import Regressions
-from .margins import Harm
+from .margins import Harm, widening
 from .recognition import Table, fit_kinds, fit_likenesses
-from .runs import Run, Runs, subjects_of
+from .runs import BENT_BY, Run, Runs, subjects_of
 
 _HARMLESS = 0.75
 """Of the budget. A condition that seems to use more of it gets a margin, since that figure is an estimate."""
 _FEWEST_COPIES = 3
 """A condition with fewer is one that repair withholds before the judge sees it."""
-_ERROR_SIZES = 24
-"""How many are given a margin. Those between them are interpolated."""
 _TOLERANCE = 0.03
 """In the units of a fact: 3% of a ratio, or the root of 0.1% of the pixels."""
 _PAST = 0.15
@@ -36,10 +34,16 @@ def fit_calibration(runs: Runs, resolution: Resolution, textures: int, max_chang
     shifts, residuals = regressions.shifts()
 
     before, bare = np.array([run.clean_logits for run in copies]), np.array([run.logits for run in copies])
-    errors = np.abs(leads(residuals, ranked_by=before - residuals))
+    corrected = before - residuals
+    errors = np.abs(leads(residuals, ranked_by=corrected))
     sizes = np.column_stack([harm.of_copies(before, bare), errors[:, 0]])
     size_weights, expected = regressions.sizes(sizes)
-    shape, usual_sizes = errors / expected[:, 1:], regressions.means(sizes)
+    usual_sizes = regressions.means(sizes)
+    largest = usual_sizes[:, 1].max() * RELATIVE_SIZES[1]
+    tabled, margins = harm.margins(errors / expected[:, 1:], largest, max_changed)
+    wrong = winners(corrected) != winners(before)
+    own_margins = np.interp(expected[wrong, 1], tabled, margins)
+    margins *= widening(leads(corrected[wrong])[:, 0], own_margins, max_changed * len(copies))
     usual = _usual(runs.frames)
     likenesses, passing = fit_likenesses(table, clean, [run for run in copies if within(usual, run.measured)])
     unseen = np.bincount(kinds, sizes[:, 0] * [run in passing for run in copies]) / counts[conditions]
@@ -52,14 +56,13 @@ def fit_calibration(runs: Runs, resolution: Resolution, textures: int, max_chang
             unseen=round(missed, 4),
             error=error,
             margin=round(margin, 3),
-            answered=round(answered, 3),
+            answered=round(harm.answered(margin), 3),
         )
         for condition, (changed, error), missed in zip(
             conditions, usual_sizes.tolist(), unseen.tolist(), strict=True
         )
-        for margin, answered in [harm.margin(error * shape, max_changed)]
+        for margin in [float(np.interp(error, tabled, margins))]
     )
-    tabled = usual_sizes[:, 1].max() * RELATIVE_SIZES[1] * np.linspace(0, 1, _ERROR_SIZES) ** 2
     repainting, redrawing = (
         harm.of_repainting(painted, max_changed) if len(painted) >= _FEWEST_COPIES else None
         for painted in (runs.repainted, runs.redrawn)
@@ -81,10 +84,16 @@ def fit_calibration(runs: Runs, resolution: Resolution, textures: int, max_chang
         kinds=Array.of(kind_weights),
         shifts=Array.of(shifts),
         sizes=Array.of(size_weights),
-        margins=tuple((size, harm.margin(size * shape, max_changed)[0]) for size in tabled.tolist()),
+        margins=tuple(zip(tabled.tolist(), margins.tolist(), strict=True)),
+        bending=_bending(runs.bent),
         repainting=repainting,
         redrawing=redrawing,
     )
+
+
+def _bending(pairs: Sequence[tuple[Run, Run]]) -> float:
+    moves = [leads(after.logits - before.logits, ranked_by=after.logits)[0] for before, after in pairs]
+    return float(np.abs(moves).mean()) / BENT_BY
 
 
 def _usual(frames: Sequence[Run]) -> dict[str, Range]:

@@ -15,14 +15,22 @@ from ...models.decision.contests import crossings, leads, winners
 from .linear import Matrix
 from .runs import Run
 
-_NEW_SUBJECTS = 0.88
+_NEW_SUBJECTS = 0.83
 """A ratio of errors. A training frame's copy also loses what the network had memorised of it."""
 _NEAR_THE_THRESHOLD = 0.3
 """The share of logits that are added again, moved toward the threshold. New subjects do lie there."""
 _DRAWS = 3
 """How often each is so moved. With fewer, a margin depends on the draw."""
-_LEAST_REACH = 0.3
-"""The least that a correction is taken to leave of the logits' spread."""
+_IN_PROPORTION = 0.85
+"""Of the widest margin for its error: the least that any error gets.
+
+A small error could use the whole budget with no margin, and pass it at the first surprise. A narrow margin
+takes most of that risk away for few answers.
+"""
+_WIDEST = 1.5
+"""The most that margins are widened for the copies' own sake. A few stray copies must not decide more."""
+_SIZES = np.linspace(0, 1, 24) ** 2
+"""As shares of the largest: the errors that are given a margin. Those between them are interpolated."""
 _REPAINTING_AIM = 0.7
 """Of the budget. The rest is for the condition that a repainted image is in as well."""
 _PAINTERS = 2**0.5
@@ -47,28 +55,30 @@ class Harm:
         shares = self.changed(after - before)
         return shares * max(1, np.mean(winners(before) != winners(after)) / (shares.mean() + 1e-9))
 
-    def margin(self, errors: Matrix, budget: float) -> tuple[float, float]:
-        """The least that keeps to the budget, and the share of images that then get an answer.
+    def margins(self, shape: Matrix, largest: float, budget: float) -> tuple[Matrix, Matrix]:
+        """Sizes of error up to `largest`, and the margin that keeps each to the budget.
 
-        `errors` are the sizes of those of corrected leads, with a column for each rival.
+        `shape` has the errors of corrected leads over their expected sizes, with a column for each rival.
         """
-        answers, errors = leads(self._logits), _NEW_SUBJECTS * errors
-        # What a correction cannot restore, it leaves out, so corrected answers lie nearer the threshold.
-        left = 1 - np.mean(errors[:, 0] ** 2) / (np.mean(answers[:, 0] ** 2) + 1e-9)
-        return _margin(answers * max(left, _LEAST_REACH**2) ** 0.5, errors, budget)
+        answers, sizes = leads(self._logits), largest * _SIZES
+        margins = np.array([_margin(answers, _NEW_SUBJECTS * size * shape, budget) for size in sizes])
+        return sizes, np.maximum(margins, _IN_PROPORTION * (margins / (sizes + 1e-9)).max() * sizes)
+
+    def answered(self, margin: float) -> float:
+        return float(np.mean(leads(self._logits)[:, 0] >= margin))
 
     def of_repainting(self, painted: Sequence[Run], budget: float) -> Effect:
         """It gets no correction: which way it moves a logit depends on who painted the site's picture."""
         moves = [leads(run.logits - run.clean_logits, ranked_by=run.logits) for run in painted]
         errors, answers = _PAINTERS * np.abs(moves), np.array([leads(run.logits) for run in self.variants])
-        margin, answered = _margin(answers, errors, _REPAINTING_AIM * budget)
+        margin = _margin(answers, errors, _REPAINTING_AIM * budget)
         return Effect(
             name="repainted",
             differences=("look",),
             changed=round(float(_risks(answers, errors).sum()), 4),
             error=float(errors[:, 0].mean()),
             margin=round(margin, 3),
-            answered=round(answered, 3),
+            answered=round(self.answered(margin), 3),
         )
 
     @cached_property
@@ -79,6 +89,15 @@ class Harm:
         return np.concatenate([*[logits] * round(_DRAWS / _NEAR_THE_THRESHOLD), *nearer])
 
 
+def widening(wrong_leads: Matrix, margins: Matrix, allowed: float) -> float:
+    """The factor on some wrong answers' margins that leaves no more than `allowed` of them standing.
+
+    Errors are taken to be alike near the threshold and far from it. A fine-tuned network's are not.
+    """
+    ratios = np.sort(wrong_leads / (margins + 1e-9))[::-1]
+    return float(ratios[int(allowed)].clip(1, _WIDEST)) if allowed < len(ratios) else 1.0
+
+
 def _risks(answers: Matrix, errors: Matrix) -> Matrix:
     """Each answer's part in the share that change. Both are sizes of leads, with a column for each rival."""
     smaller = (np.sort(sizes).searchsorted(lead) for lead, sizes in zip(answers.T, errors.T, strict=True))
@@ -86,7 +105,8 @@ def _risks(answers: Matrix, errors: Matrix) -> Matrix:
     return np.sum([1 - count / len(errors) for count in smaller], axis=0) / 2 / len(answers)
 
 
-def _margin(answers: Matrix, errors: Matrix, budget: float) -> tuple[float, float]:
+def _margin(answers: Matrix, errors: Matrix, budget: float) -> float:
+    """The least that keeps to the budget."""
     answers = answers[answers[:, 0].argsort()]
     withheld = int(np.count_nonzero(_risks(answers, errors)[::-1].cumsum() > budget))
-    return float(answers[withheld - 1, 0]) if withheld else 0.0, 1 - withheld / len(answers)
+    return float(answers[withheld - 1, 0]) if withheld else 0.0

@@ -36,7 +36,11 @@ _FAULTY_FRAMES = 56
 """Those that are also run with each fault. Only the mean of each fault's features is needed."""
 _HABIT_FRAMES = 24
 """Those that are also run with each habit."""
-_JPEG_FRAMES = 96
+_JPEG_FRAMES, _BENT_FRAMES = 96, 48
+BENT_BY = 6.0
+"""In levels: the usual error of a learned table."""
+_BENDS = (1, -1, 3, -3)
+"""In half waves along the table, and either way: a bend of the whole, or of its parts."""
 _FEWEST_ORIGINALS, _MOST_ORIGINALS = 128, 400
 """The clean images that are sent through cameras."""
 _ORIGINALS_A_FRAME = 4
@@ -88,6 +92,8 @@ class Runs:
     """Those of them that had the usual overlays or margins, with those put back."""
     jpegs: list[Run]
     """Some of the frames as unrepaired JPEGs in the model's palette, as the bare file is given them."""
+    bent: list[tuple[Run, Run]]
+    """Some of the frames, and each with its levels misplaced by `BENT_BY`, as by a learned table."""
 
 
 @dataclass(frozen=True)
@@ -113,11 +119,14 @@ class Runner:
         frames, faulty, families = (list(of(stage)) for stage in range(len(stages)))
         copies = [run for family in families for run in family[1:]]
         clean, repainted, redrawn = ([runs[form] for runs in frames if len(runs) > form] for form in range(3))
-        # A habit is tried on levels, so it is held against the frame's levels too.
-        habits = self._habits([runs[:2][-1] for runs in frames], executor)
+        # Habits and bends are tried on levels, so they are held against the frame's levels too.
+        painted = [runs[:2][-1] for runs in frames]
+        habits, bends = self._habits(painted, executor), self._bent(painted[:_BENT_FRAMES], executor)
         jpegs = list(executor.map(self._jpeg, range(min(count, _JPEG_FRAMES))))
         firsts = [family[0] for family in families]
-        return Runs(clean, firsts[unvaried:], firsts, copies, faulty, habits, repainted, redrawn, jpegs)
+        return Runs(
+            clean, firsts[unvaried:], firsts, copies, faulty, habits, repainted, redrawn, jpegs, bends
+        )
 
     def _habits(self, frames: list[Run], executor: Executor) -> list[list[tuple[Run, Run]]]:
         """On the frames nearest the threshold, since theirs are the decisions that change."""
@@ -129,6 +138,14 @@ class Runner:
             return frames[number], self._run(replace(specimen, levels=levels, picture=None), number)
 
         return [list(executor.map(partial(pair, habit), nearest[:_HABIT_FRAMES])) for habit in HABITS]
+
+    def _bent(self, frames: list[Run], executor: Executor) -> list[tuple[Run, Run]]:
+        def pair(number: int) -> tuple[Run, Run]:
+            specimen = self.sample.specimens[number]
+            levels = bent(BENT_BY, _BENDS[number % len(_BENDS)]).take(specimen.levels)
+            return frames[number], self._run(replace(specimen, levels=levels, picture=None), number)
+
+        return list(executor.map(pair, range(len(frames))))
 
     @property
     def _scaling(self) -> Scaling:
@@ -221,6 +238,13 @@ def _varied(specimen: Specimen, mirrored: bool, scaling: Scaling, rng: np.random
     kept = spread / (np.nanstd(celsius + drawn) + np.float32(1e-6))
     levels, span = scaling.apply(celsius + kept * (own + drawn) - own)
     return Specimen(levels, specimen.span and span, specimen.wear)
+
+
+def bent(doubt: float, waves: int) -> Levels:
+    """A new level for each, `doubt` away at the root mean square. The ends, and a background, stay."""
+    levels = np.arange(256)
+    moved = levels + doubt * np.sqrt(2) * np.sin(np.pi * waves * levels / 255)
+    return np.rint(moved).clip(0, 255).astype(np.uint8)
 
 
 def _with_faults(scene: Scene, rng: np.random.Generator) -> Iterator[Levels]:

@@ -11,12 +11,14 @@ from scenes import draw, saved
 from scipy.ndimage import gaussian_filter
 
 import palette_audit as pa
-from palette_audit.audit.guard.doubt import bent, margin_for
+from palette_audit.audit.guard.examine import Guard
 from palette_audit.audit.guard.examples import read_examples
 from palette_audit.audit.guard.repairer import Repairer
 from palette_audit.audit.guard.survey import run
+from palette_audit.export.calibration.runs import bent
 from palette_audit.thermal.datasets.sets import site_set
 from palette_audit.thermal.palettes.tables import get_palette
+from palette_audit.thermal.phantoms import phantoms
 from palette_audit.thermal.profile.reference import Profile
 from palette_audit.thermal.profile.scene import Scene
 from palette_audit.thermal.recipe import Recipe, Scaling
@@ -137,12 +139,23 @@ def test_a_table_whose_hot_end_no_scene_tells_gives_no_levels():
         assert Repairer(Recipe(palette=get_palette("jet")), profile, site=site)(picture).reasons[0] == reason
 
 
-def test_doubt_widens_the_margin_by_how_far_it_moves_the_network():
-    levels = np.arange(256, dtype=np.uint8)
-    assert np.sqrt(np.mean((bent(6, 3) - levels.astype(int)) ** 2)) == pytest.approx(6, abs=0.2)
-    margins = [margin_for(doubt, levels, levels.mean(), np.mean) for doubt in (0, 3, 6)]
-    assert margins == [0, pytest.approx(margins[2] / 2, 0.05), pytest.approx(8, abs=1)]
-    assert margin_for(6, levels, 1.0, lambda levels: 1.0) == 0
+def test_doubt_widens_the_margin_by_how_far_it_moves_the_network(demo_model):
+    assert np.sqrt(np.mean((bent(6, 3) - np.arange(256)) ** 2)) == pytest.approx(6, abs=0.2)
+    recipe, frames = demo_model.metadata.recipe, [each.celsius for each in phantoms(40, seed=8, views=1)]
+    moves = [
+        np.diff(
+            [each.logits[0] for each in demo_model.predict([recipe.tensor(x) for x in (own, table[own])])]
+        )
+        for own in map(recipe.scaling.levels, frames)
+        for table in (bent(6, 1), bent(6, -3))
+    ]
+
+    def assessed(doubt):
+        guard = Guard(demo_model, pa.Site(get_palette("gnuplot").with_doubt(doubt)))
+        return guard.examine(pa.read(draw(frames[0], "gnuplot")), "").judgement.assessment
+
+    assert assessed(0).margin == 0 < assessed(6).margin < assessed(11).margin
+    assert assessed(6).error == pytest.approx(np.abs(moves).mean(), rel=0.5)
 
 
 def test_two_tables_of_one_name_are_two_palettes(frames):

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from palette_audit.export.calibration.margins import Harm
+from palette_audit.export.calibration.margins import _NEW_SUBJECTS, Harm, widening
 
 
 def harm_of(logits):
@@ -14,15 +14,17 @@ def harm_of(logits):
 
 @pytest.mark.parametrize("error", [0.5, 1, 2])
 @pytest.mark.parametrize("logits", [1, 2], ids=["two classes", "three classes"])
-def test_a_margin_keeps_to_the_budget_and_wastes_little_of_it(error, logits):
+def test_a_margin_keeps_to_the_budget(error, logits):
     rng = np.random.default_rng(0)
     corrected, errors = rng.normal(0, 4, (40_000, logits + 1)), rng.normal(0, error, (40_000, logits + 1))
     clean, order = corrected + errors, np.argsort(-corrected, axis=1)
     ranked, moved = (np.take_along_axis(each, order, axis=1) for each in (corrected, errors))
     harm = harm_of(clean[:2000, 1:] - clean[:2000, :1])
-    margin, _ = harm.margin(np.abs(moved[:2000, :1] - moved[:2000, 1:]), budget=0.02)
+    errors = np.abs(moved[:2000, :1] - moved[:2000, 1:])
+    size = errors[:, 0].mean()
+    margin = np.interp(size, *harm.margins(errors / size / _NEW_SUBJECTS, 3 * size, budget=0.02))
     differently = (ranked[:, 0] - ranked[:, 1] >= margin) & (clean.argmax(axis=1) != order[:, 0])
-    assert 0.01 < differently.mean() < 0.028
+    assert 0.004 < differently.mean() < 0.02
 
 
 def test_copies_count_for_no_less_than_they_changed_themselves():
@@ -31,3 +33,8 @@ def test_copies_count_for_no_less_than_they_changed_themselves():
     after, harm = np.where(abs(before) < 2, -before, before), harm_of(before)
     assert harm.changed(after - before).mean() < 0.02
     assert harm.of_copies(before, after).mean() == pytest.approx(0.1)
+
+
+def test_margins_are_widened_until_few_enough_wrong_answers_clear_them():
+    wrong = np.array([0.5, 1.1, 1.2, 1.3, 9])
+    assert [widening(wrong, np.ones(5), allowed) for allowed in (2, 4, 7)] == pytest.approx([1.2, 1, 1])

@@ -72,7 +72,9 @@ class Beads:
                 rows.append([*centre, weight, weight / cloud.pixels[core].sum(), beside])
         table = np.array(rows).reshape(-1, 6)
         points, (weights, trust, beside) = table[:, :3], table[:, 3:].T
-        return cls(points, weights, trust, beside, np.mean([_shown(points, each) for each in pictures], axis=0))
+        return cls(
+            points, weights, trust, beside, np.mean([_shown(points, each) for each in pictures], axis=0)
+        )
 
     def __getitem__(self, which: NDArray) -> "Beads":
         return Beads(*(getattr(self, field.name)[which] for field in fields(self)))
@@ -83,7 +85,7 @@ class Beads:
 
     @property
     def are_steps(self) -> bool:
-        """Whether many of them stand alone. In any palette a fixed range makes flat colours of the two ends."""
+        """Whether many of them stand alone. A fixed range makes flat colours of any palette's ends."""
         weights = self.weights.clip(max=np.sort(self.weights)[-_CLIPPED - 1 :][0]) ** 0.5
         return bool(np.average(self.beside < _ISOLATED, weights=weights) > _STEPPED)
 

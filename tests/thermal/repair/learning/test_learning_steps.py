@@ -1,5 +1,6 @@
 """Each step of learning, on made-up colours."""
 
+import cv2
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -9,7 +10,7 @@ from palette_audit.thermal.repair.clean import clean
 from palette_audit.thermal.repair.learning import bar, curve, groups, paths, proof, spacing, swatch
 from palette_audit.thermal.repair.learning.beads import Beads, touches
 from palette_audit.thermal.repair.learning.hot_end import warmer_inside
-from palette_audit.thermal.repair.learning.swatch import Cloud, Swatch
+from palette_audit.thermal.repair.learning.swatch import Swatch
 from palette_audit.thermal.repair.terraces import sloped
 
 PALETTE = get_palette("gnuplot")
@@ -47,12 +48,16 @@ def test_a_word_and_a_bar_are_no_part_of_the_scene():
     assert Swatch.of(rgb, masked=False).scene[20:, :170].all()
 
 
+def beads_of(swatch):
+    return Beads.of(swatch.cloud, [swatch.cloud])
+
+
 def test_beads_touch_their_neighbours_on_the_palette_and_tell_steps_from_a_curve():
-    beads = Beads.of(Cloud.of([swatch_of()]))
+    beads = beads_of(swatch_of())
     levels = cdist(curve.unweighted(beads.points), PALETTE.colours).argmin(axis=1)
     assert np.abs(levels - levels[touches(beads, [swatch_of()]).argmax(axis=1)]).max() < 16
     assert not beads.are_steps
-    assert Beads.of(Cloud.of([swatch_of(palette=in_steps(PALETTE, 10))])).are_steps
+    assert beads_of(swatch_of(palette=in_steps(PALETTE, 10))).are_steps
 
 
 def test_the_heaviest_path_passes_by_one_heavy_side_branch():
@@ -74,6 +79,20 @@ def test_a_room_and_a_body_are_joined_end_to_end_across_their_edge():
     )
     assert (levels[0] < 28, levels[-1] > 245) == (True, True)
     assert np.diff(levels[(levels < 70) | (levels > 135)]).min() >= -2
+
+
+def test_a_range_that_clips_the_room_makes_no_steps():
+    large = cv2.resize(RADIUS.astype(np.float32), (440, 330))
+    levels = np.where(large < 12, 255 - 12 * large, 0).clip(0, 255).astype(int)
+    assert not beads_of(swatch_of(levels)).are_steps
+
+
+def test_a_room_is_joined_by_the_end_that_only_some_pictures_show():
+    """Its coldest part touches the body, as a warm part usually does. Each picture has the whole span."""
+    rooms = ((RADIUS - 60).clip(0) * reach / (RADIUS.max() - 60) for reach in (20, 30, 40, 50, 60, 70))
+    scenes = [np.where(RADIUS < 60, 255 - 2 * RADIUS, room).astype(int) for room in rooms]
+    levels = true_levels(curve.trace([swatch_of(each) for each in scenes]).colours)
+    assert (levels[0] < 10, levels[-1] > 245) == (True, True)
 
 
 def test_steps_that_lie_only_on_an_edge_are_put_back():
