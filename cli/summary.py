@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import get_args
 
 from rich.padding import Padding
 from rich.table import Table
@@ -12,6 +13,7 @@ from ..audit.output import figure, percent, share
 from ..audit.site.schema import Finding, Report
 from ..audit.statistics.estimates import Interval
 from ..support.text import counted, printable
+from ..thermal.conditions import Difference
 from .screen import console, table
 
 _LISTED = 3
@@ -19,7 +21,7 @@ _LISTED = 3
 
 
 def show(report: Report, out: Path | None, brief: bool = False) -> None:
-    """With `brief`, the table of accuracy and the palettes that the site lacks are left to the report."""
+    """With `brief`, the table of accuracy, cameras' conditions and absent palettes are left to the report."""
     screen = console()
 
     def line(text: str, style: str = "", indent: int = 0) -> None:
@@ -40,7 +42,8 @@ def show(report: Report, out: Path | None, brief: bool = False) -> None:
             line(_one_image(result), indent=2)
     else:
         for finding in report.findings:
-            line(_finding(finding), indent=2)
+            if not brief or finding.reason not in get_args(Difference):
+                line(_finding(finding), indent=2)
         for result in [result for result in report.images if result.verdict == "unreadable"][:_LISTED]:
             line(f"{result.path}: {result.warning}", indent=4)
         for sentence in _at_this_site(report):

@@ -14,6 +14,8 @@ from .runs import Run, subjects_of
 
 _FALSE_ALARMS = 0.004
 """The share of clean frames of unseen subjects that each test may take for degraded ones."""
+_CLEARLY_UNLIKE = 0.1
+"""The highest limit on a probability. A test that is less sure is one whose limit no sample can settle."""
 _LEAST_SPREAD = 0.05
 """Of a measure or a logit. One that hardly varies among the copies is not blown up."""
 _TEXTURE_AXES = 40
@@ -95,7 +97,7 @@ def fit_likenesses(
             layers = fit_perceptron(inputs[~held], kinds[~held], len(conditions))
             chances[held] = Likeness.chance(inputs[held], *layers)
         first, second = fit_perceptron(inputs, kinds, len(conditions))
-        least = min(float(np.quantile(chances[: len(clean)], _FALSE_ALARMS)), 0.5)
+        least = min(float(np.quantile(chances[: len(clean)], _FALSE_ALARMS)), _CLEARLY_UNLIKE)
         likenesses.append(
             Likeness(first=Array.of(basis @ first, "<f4"), second=Array.of(second), least=least)
         )

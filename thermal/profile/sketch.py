@@ -42,7 +42,8 @@ def sketches_of(levels: Levels, masked: bool) -> Sketches:
     """The frame's own sketch, and then those of its seven turned and mirrored forms."""
     detail = _detail(*_subject_on_grid(levels, masked))
     forms = [np.rot90(each, turns).ravel() for each in (detail, detail.T) for turns in range(4)]
-    return np.packbits(np.array(forms) @ _signs() > 0, axis=1)
+    # One form at a time, since BLAS would start threads for all, which then spin beside the caller's own.
+    return np.packbits([form @ _signs() > 0 for form in forms], axis=1)
 
 
 def distances(forms: Sketches, known: Sketches) -> NDArray[np.integer]:

@@ -45,8 +45,7 @@ TRAINING, HELD_OUT = plain_phantoms(80, seed=3), plain_phantoms(20, seed=4)
 @pytest.fixture(scope="module")
 def made(tmp_path_factory):
     folder = tmp_path_factory.mktemp("gate")
-    # Of 20 frames only two may be answered differently in any trial, so the toys get wide margins.
-    single, mixed = exported(folder / "sound", TRAINING, ("ironbow", "mixed"), ("--max-changed", 0.005))
+    single, mixed = exported(folder / "sound", TRAINING, ("ironbow", "mixed"))
     labels = np.random.default_rng(0).permutation([each.label for each in TRAINING])
     (shuffled,) = exported(
         folder / "shuffled", [replace(p, label=n) for p, n in zip(TRAINING, labels, strict=True)]
@@ -319,8 +318,8 @@ def test_a_share_that_is_surely_past_the_models_budget_fails_below_max_changed(m
     sound, labels = Calibration.assess, made.held_out / "labels.csv"
     monkeypatch.setattr(Calibration, "assess", assess)
     held = blur(max_changed=1.0)
-    assert (held.status, held.at_most) == ("failed", 0.01)
-    assert "budget is 0.5%" in held.message
+    assert (held.status, held.at_most) == ("failed", 0.04)
+    assert "budget is 2%" in held.message
     assert blur(max_changed=1.0, hold_to_budget=False).status == "passed"
 
 

@@ -100,10 +100,10 @@ def test_the_harsh_end_of_a_condition_gets_a_wider_margin(demo_model, frames):
         guard, rng = Guard(demo_model), np.random.default_rng(0)
         seen = [guard.examine(pa.read(noisy(each, kelvin, rng)), "").judgement for each in frames[:20]]
         return np.mean(
-            [each.assessment.margin for each in seen if each.assessment.condition == "strong noise"]
+            [each.assessment.margin for each in seen if each.assessment.condition == "faint noise"]
         )
 
-    assert margin(0.55) > 1.1 * margin(0.4)
+    assert margin(0.2) > 1.1 * margin(0.1)
 
 
 def test_a_finer_sensor_changes_nothing_and_is_no_reason(demo_model, frames):

@@ -56,12 +56,18 @@ def printed(site):
     return strict_json(done.stdout)
 
 
+def answered(printed):
+    return [image for image in printed["images"] if image["reasons"][:1] != ["uncertain"]]
+
+
 def test_the_json_has_the_shape_of_the_interface(printed):
     assert printed["format"] == 1
     assert list(printed["palettes"]) == list(dict.fromkeys(["ironbow", *PAPER_PALETTES, "black_hot"]))
-    assert printed["site"]["verdicts"] == {"ok": 32, "mismatch": 32}
+    verdicts = printed["site"]["verdicts"]
+    assert (verdicts["ok"], sum(verdicts.values())) == (32, 64)
+    assert verdicts["mismatch"] == len(answered(printed)) - 32 >= 30
     assert [item["reason"] for item in printed["skipped"]] == ["the labels file"]
-    for image in printed["images"]:
+    for image in answered(printed):
         assert image["by_palette"].keys() == printed["palettes"].keys()
         assert image["by_palette"]["ironbow"] == image["probability"]
         assert (image["probability_as_received"] is None) == (image["source"] == "temperatures")
@@ -70,10 +76,10 @@ def test_the_json_has_the_shape_of_the_interface(printed):
 def test_the_figures_follow_from_the_images(printed, site):
     with (site / "labels.csv").open() as file:
         sick = {str(site / row["path"]): row["label"] == "inflamed" for row in csv.DictReader(file)}
-    truth = [sick[image["path"]] for image in printed["images"]]
-    own = np.array([image["probability"] for image in printed["images"]])
+    truth = [sick[image["path"]] for image in answered(printed)]
+    own = np.array([image["probability"] for image in answered(printed)])
     for name, figures in printed["palettes"].items():
-        scores = np.array([image["by_palette"][name] for image in printed["images"]])
+        scores = np.array([image["by_palette"][name] for image in answered(printed)])
         assert figures["auroc"] == pytest.approx(roc_auc_score(truth, scores))
         assert figures["auroc_drop"] == pytest.approx(roc_auc_score(truth, own) - figures["auroc"])
         assert figures["auroc_drop_ci"][0] <= figures["auroc_drop"] <= figures["auroc_drop_ci"][1]
