@@ -48,6 +48,11 @@ def bounds(mask: Mask) -> Box:
     return slice(top, top + height), slice(left, left + width)
 
 
+def mean_size(values: NDArray, mask: Mask) -> float:
+    """The mean absolute value under the mask, or 0. OpenCV's norm is ten times as fast as its masked mean."""
+    return cv2.norm(values, cv2.NORM_L1, mask.view(np.uint8)) / max(np.count_nonzero(mask), 1)
+
+
 def histogram(levels: NDArray[np.uint8], mask: Mask | None = None) -> NDArray[np.float64]:
     where = None if mask is None else mask.view(np.uint8)
     return cv2.calcHist([levels], [0], where, [256], [0, 256]).ravel().astype(float)

@@ -2,8 +2,9 @@
 
     python -m benchmarks.speed.scaling M.onnx
 
-The model is trained on the feet. Frames are 640×480, labelled, and repeat after 300; the audit reads and
-predicts each copy anew. The time of statistics and report is all that follows the last image.
+The model is one of `rooms`. Frames are 640×480, labelled, and repeat after 300; the audit reads and
+predicts each copy anew. The JPEGs are in a palette that it must learn.
+The time of statistics and report is all that follows the last image.
 """
 
 import sys
@@ -14,7 +15,8 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
-from scenes import at_camera_size, draw, feet, saved, with_overlays, write_matrix
+from cameras import feet_in_rooms
+from scenes import draw, saved, with_overlays, write_matrix
 
 from .processes import best_of, installed, timed
 
@@ -45,22 +47,20 @@ def start_up(frame, model):
         print(f"| {name} | {best_of(5, *command).seconds:.2f} |", flush=True)
 
 
-def growth(scratch, rows, model):
-    print("\n| Frames | Seconds | Peak MB | Statistics and report | report.html, MB |\n" + "|---" * 5 + "|")
-    for count in (DISTINCT, 1000, 3000, 10_000):
-        (folder := scratch / str(count)).mkdir()
+def growth(scratch, rows, model, suffix, counts):
+    print(
+        f"\n| `{suffix}` | Seconds | Peak MB | Statistics and report | report.html, MB |\n" + "|---" * 5 + "|"
+    )
+    for count in counts:
+        (folder := scratch / f"{count}{suffix}_files").mkdir()
         lines = ["path,label,subject"]
         for number, row in enumerate(islice(cycle(rows), count)):
-            (folder / f"{number}.csv").hardlink_to(scratch / f"{number % DISTINCT}.csv")
-            lines.append(f"{number}.csv,{row['label']},{row['subject']}-{number // DISTINCT}")
+            (folder / f"{number}{suffix}").hardlink_to(scratch / f"{number % DISTINCT}{suffix}")
+            lines.append(f"{number}{suffix},{row['label']},{row['subject']}-{number // DISTINCT}")
         (folder / "labels.csv").write_text("\n".join(lines))
         run = timed(sys.executable, "-c", _THROUGH_THE_API, folder, model)
         size, share = Path(f"{folder}_out/report.html").stat().st_size / 1e6, float(run.output) / run.seconds
         print(f"| {count:,} | {run.seconds:.1f} | {run.peak_mb:.0f} | {share:.1%} | {size:.1f} |", flush=True)
-
-
-def drawn(celsius, palette):
-    return draw(np.where(celsius == 0, np.nan, celsius), palette)
 
 
 def kinds(scratch, rows, model):
@@ -71,16 +71,16 @@ def kinds(scratch, rows, model):
         "text.csv": write_matrix,
         "array.npy": lambda path, celsius: np.save(path, np.float32(celsius)),
         "float.tiff": lambda path, celsius: tifffile.imwrite(path, np.float32(celsius)),
-        "ironbow.png": lambda path, celsius: path.write_bytes(saved(drawn(celsius, "ironbow"))),
+        "ironbow.png": lambda path, celsius: path.write_bytes(saved(draw(celsius, "ironbow"))),
         "rainbow_with_overlays.jpg": lambda path, celsius: path.write_bytes(
-            saved(with_overlays(drawn(celsius, "rainbow"), "rainbow", rng), 85)
+            saved(with_overlays(draw(celsius, "rainbow"), "rainbow", rng), 85)
         ),
     }
     print(f"\n| Kind | `audit-palette`, {DISTINCT} files, s | `guard()`, one thread, ms |\n|---|---|---|")
     for name, write in writers.items():
         (folder := scratch / Path(name).stem).mkdir()
         for number, row in enumerate(rows):
-            write(folder / f"{number}_{name}", at_camera_size(row["celsius"]))
+            write(folder / f"{number}_{name}", row["celsius"])
         times = []
         for path in islice(folder.iterdir(), 50):
             start = time.perf_counter()
@@ -91,11 +91,13 @@ def kinds(scratch, rows, model):
 
 
 def main(scratch, model):
-    rows = feet()[:DISTINCT]
+    rows = feet_in_rooms()[:DISTINCT]
     for number, row in enumerate(rows):
-        write_matrix(scratch / f"{number}.csv", at_camera_size(row["celsius"]))
+        write_matrix(scratch / f"{number}.csv", row["celsius"])
+        (scratch / f"{number}.jpg").write_bytes(saved(draw(row["celsius"], "gnuplot"), 90))
     start_up(scratch / "0.csv", model)
-    growth(scratch, rows, model)
+    for suffix in (".csv", ".jpg"):
+        growth(scratch, rows, model, suffix, (DISTINCT, 10 * DISTINCT))
     kinds(scratch, rows, model)
 
 

@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed.serving M.onnx... [--seconds N]
 
-The models are trained on the feet, and the requests are feet as 640×480 JPEGs. The peer is measured with a
+The models are of `rooms`, and the requests are such frames as 640×480 JPEGs. The peer is measured with a
 `def` and with an `async def` route, and the faster one counts. The guard's share is the server's CPU time
 that goes on identifying, inverting and checking: the work for which the peer has no counterpart.
 """
@@ -12,8 +12,8 @@ import asyncio
 import time
 
 import numpy as np
-from PIL import Image
-from scenes import draw, enlarged, feet, saved
+from cameras import feet_in_rooms
+from scenes import draw, saved
 
 from palette_audit.audit.guard.examine import Guard
 from palette_audit.models.model import Model
@@ -28,17 +28,18 @@ BATCH = 8
 
 
 def jpegs(guard, rows, palette):
-    """Only those that get a prediction, because a withheld one would spare us the network."""
-    drawn = (draw(enlarged(row["celsius"], 640), palette) for row in rows)
-    files = [saved(picture.resize((640, 480), Image.Resampling.NEAREST), 90) for picture in drawn]
-    return [file for file in files if guard.repairer(read(file)).levels is not None]
+    """Only those that get a prediction, so that every request does all the work."""
+    files = [saved(draw(row["celsius"], palette), 90) for row in rows]
+    return [file for file in files if guard.examine(read(file), "").result.prediction]
 
 
 def guard_seconds(guard, files):
     pictures = [read(file).picture for file in files]
-    start = time.thread_time()
+    metadata = guard.model.metadata
+    scaling, start = metadata.recipe.scaling, time.thread_time()
     for picture in pictures:
-        guard.repairer.of_picture(picture)
+        specimen = guard.repairer.of_picture(picture).specimen(scaling)
+        metadata.calibration.resolution.measure(specimen, scaling.masked)
     return (time.thread_time() - start) / len(files)
 
 
@@ -92,8 +93,7 @@ def main():
     parser.add_argument("models", nargs="+")
     parser.add_argument("--seconds", type=float, default=6, help="for each row")
     given = parser.parse_args()
-    rows = feet("report")
-    rows = rows[:: len(rows) // FRAMES][:FRAMES]
+    rows = feet_in_rooms()[: 5 * FRAMES : 5]
     models = [Model.load(path, device="cpu") for path in given.models]
 
     print(f"{usable_cores()} cores, shared with the clients.\n")

@@ -5,7 +5,7 @@ Each takes temperatures, with NaN on a masked background, and gives what such a 
 
 import numpy as np
 from PIL import Image
-from scenes import draw, enlarged, saved, with_overlays
+from scenes import draw, enlarged, feet, saved, with_overlays
 from scipy.ndimage import gaussian_filter
 
 SCREEN = 480
@@ -97,3 +97,11 @@ def in_a_room(celsius, rng, shape=(480, 640)):
     place = room[top : top + subject.shape[0], left : left + subject.shape[1]]
     np.copyto(place, subject, where=np.isfinite(subject))
     return noisy(gaussian_filter(room, 0.8), 0.03, rng).astype(np.float32)
+
+
+def feet_in_rooms():
+    """Every foot's row, with an unmasked frame of 640×480. Those of the `report` half come first."""
+    rows = [*feet("report"), *feet("tune")]
+    return [
+        row | {"celsius": in_a_room(row["celsius"], np.random.default_rng(n))} for n, row in enumerate(rows)
+    ]

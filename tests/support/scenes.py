@@ -86,12 +86,6 @@ def enlarged(celsius, longest):
     return np.where(weight > 0.5, total / np.maximum(weight, 1e-6), np.nan)
 
 
-def at_camera_size(celsius):
-    """A foot stretched over 640×480, with 0 for its background as in the database."""
-    large = Image.fromarray(np.float32(enlarged(celsius, 640)))
-    return np.nan_to_num(np.asarray(large.resize((640, 480), Image.Resampling.NEAREST)))
-
-
 def write_matrix(path, celsius):
     np.savetxt(path, celsius, "%.2f", ",")
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..masks import shrunk
+from ..masks import Mask, mean_size, shrunk
 from ..recipe import Levels
 
 _OCTAVES = 4
@@ -32,9 +32,9 @@ class Detail:
         contrast = cv2.meanStdDev(levels, mask=subject.view(np.uint8))[1][0, 0]
         octaves = [(0.0, 0.0, 0.0)]
         for _ in range(_OCTAVES):
-            inner = shrunk(subject, 1).view(np.uint8)
+            inner = shrunk(subject, 1)
             # A subject that has shrunk to nothing repeats its last octave.
-            enough = cv2.countNonZero(inner) >= _FEWEST_PIXELS
+            enough = np.count_nonzero(inner) >= _FEWEST_PIXELS
             octaves.append(_strengths(values, inner) if enough else octaves[-1])
             values, subject = _halved(values), _halved(subject.view(np.uint8) * np.uint8(255)) == 255
         return cls(float(np.log(contrast + _FLOOR)), np.log(np.array(octaves[1:]) + _FLOOR))
@@ -49,11 +49,11 @@ class Detail:
         return float(self.octaves[2, 2])
 
 
-def _strengths(values: NDArray[np.float32], where: NDArray[np.uint8]) -> tuple[float, float, float]:
+def _strengths(values: NDArray[np.float32], where: Mask) -> tuple[float, float, float]:
     """The typical grain, which is noise; the typical bend; and the strongest bends, which are edges."""
     grain, bend = np.abs(cv2.sepFilter2D(values, -1, _BEND, _BEND)), np.abs(cv2.Laplacian(values, -1))
-    typical_grain, typical_bend = (cv2.mean(np.sqrt(each), where)[0] ** 2 for each in (grain, bend))
-    return typical_grain, typical_bend, cv2.mean(np.square(np.square(bend)), where)[0] ** 0.25
+    typical_grain, typical_bend = (mean_size(np.sqrt(each), where) ** 2 for each in (grain, bend))
+    return typical_grain, typical_bend, mean_size(np.square(np.square(bend)), where) ** 0.25
 
 
 def _halved(image: NDArray) -> NDArray:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..fill import fill
-from ..masks import Box, Mask, grown, histogram, hull, shrunk
+from ..masks import Box, Mask, grown, histogram, hull, mean_size, shrunk
 from ..palettes.tables import Palette
 from ..recipe import Levels, Rgb
 from .cutout import Cutout, cut_out, without_margins
@@ -121,7 +121,7 @@ def clean(rgb: Rgb, palette: Palette, masked: bool) -> Cleaned:
         ends=ends(counts, spare=0 if exact and overlays is None else _SPARE),
         reach=ends(counts, spare=0),
         exact=exact,
-        misfit=cv2.mean(misfit, pixels.sure.view(np.uint8))[0],
+        misfit=mean_size(misfit, pixels.sure),
         overlays=overlays,
         margins=margins,
         foreign_background=(cutout is not None and not at_cold) or margins is not None,

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..masks import Mask, grown, outlines, pieces, shrunk, window
+from ..masks import Mask, bounds, grown, outlines, pieces, shrunk, window
 from ..recipe import Levels, Rgb
 from .colour import largest_channel
 from .cutout import Cutout
@@ -131,9 +131,10 @@ def find_foreign(marks: Marks, stray: Mask, cutout: Cutout | None) -> Mask:
     """Colours off the palette that no mixture along the scene's own edges explains."""
     if not is_evidence(stray):
         return np.zeros_like(stray)
-    nearby = largest_channel(cv2.morphologyEx(marks.rgb, cv2.MORPH_GRADIENT, window(2)))
-    unmixed = stray & (marks.misfit > _UNMIXED * nearby)
-    foreign = grown(shrunk(stray, 1), 1) & unmixed | stray & _plain(marks, cutout)
+    # Only the colours around stray pixels matter, and most of a picture lies far from any.
+    around, foreign = bounds(grown(stray, 2)), stray & _plain(marks, cutout)
+    nearby = largest_channel(cv2.morphologyEx(marks.rgb[around], cv2.MORPH_GRADIENT, window(2)))
+    foreign[around] |= grown(shrunk(stray[around], 1), 1) & (marks.misfit[around] > _UNMIXED * nearby)
     # A subject that was resampled on its background is darkened or paled well inside its outline.
     return (
         foreign

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
-from ...masks import shrunk
+from ...masks import mean_size, shrunk
 from ..clean import Cleaned
 from .drafts import Draft
 
@@ -34,5 +33,5 @@ def warmer_inside(cleaned: Cleaned) -> float:
     inside = shrunk(np.pad(subject, 1), max(1, round(_RIM * min(subject.shape))))[1:-1, 1:-1]
     if not inside.any():
         return 0.0
-    middle, edge = (cv2.mean(cleaned.levels, part.view(np.uint8))[0] for part in (inside, subject & ~inside))
+    middle, edge = (mean_size(cleaned.levels, part) for part in (inside, subject & ~inside))
     return float(np.tanh(4 * (middle - edge) / (cleaned.levels[subject].std() + 1)))
