@@ -23,6 +23,8 @@ _RULED_OUT = 100.0
 """In log odds: against a condition that the facts exclude."""
 _FURTHEST = 6.0
 """In standard deviations. Beyond it a linear model would only extrapolate."""
+_UNTRIED_COLOURS = 1.1
+"""A ratio of errors. The calibration tried compression and overlays in other palettes than a learned one."""
 _SMALL, _THUMBNAIL = (32, 32), (8, 8)
 """In cells: where only a subject's outline is an edge, and where it may have moved a little."""
 RELATIVE_SIZES = (0.4, 3.0)
@@ -232,7 +234,7 @@ class Calibration(_Frozen):
 
     def with_doubt(self, assessment: Assessment, doubt: float) -> Assessment:
         """That of a picture whose table was learned, and may misplace its colours by `doubt` levels."""
-        error = float(np.hypot(assessment.error, doubt * self.bending))
+        error = float(_UNTRIED_COLOURS * np.hypot(assessment.error, doubt * self.bending))
         return replace(assessment, error=error, margin=self._margin(error))
 
     def _margin(self, error: float) -> float:

@@ -17,6 +17,8 @@ from ....thermal.site import Found
 
 _BY_TONE, _BY_COLOURS = 6.0, 11.0
 """In levels: the usual error of a table that was spaced by the training scenes' tone, and evenly."""
+_BY_STEPS = 22.0
+"""The same for a stepped table, where one step that no scene shows misplaces all those beyond it."""
 _AGREEING = 0.4
 """The share of the pictures that must look like the training scenes, one way round and not the other."""
 _MOST_PICTURES = 24
@@ -56,4 +58,4 @@ def _tried(
 
 
 def _doubt(draft: Draft) -> float:
-    return BY_BAR if draft.spaced else _BY_COLOURS
+    return BY_BAR if draft.spaced else _BY_STEPS if draft.palette.steps else _BY_COLOURS
