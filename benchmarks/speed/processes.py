@@ -13,7 +13,6 @@ class Timing:
     output: str
     seconds: float
     cpu_seconds: float
-    peak_mb: float
 
 
 def installed(name):
@@ -28,9 +27,7 @@ def timed(*command, statuses=(0,)):
         process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode not in statuses:
         raise subprocess.CalledProcessError(process.returncode, command, output)
-    return Timing(
-        output, time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-    )
+    return Timing(output, time.perf_counter() - start, usage.ru_utime + usage.ru_stime)
 
 
 def best_of(runs, *command, **options):

@@ -47,7 +47,7 @@ def main(scratch, folder, name):
         "export": (folder / name, "--out", scratch / "models"),
         "gate": (model, scratch, "--labels", scratch / "labels.csv"),
     }
-    print("| Command | Runs | Seconds | Bare runtime, s | Peak MB |\n" + "|---" * 5 + "|")
+    print("| Command | Runs | Seconds | Bare runtime, s |\n" + "|---" * 4 + "|")
     for command, arguments in commands.items():
         before = bare()
         # The commands set this themselves, but here ONNX Runtime has imported NumPy before they can.
@@ -64,7 +64,7 @@ def main(scratch, folder, name):
         runs = int(ours.output.split()[-1])
         floor = runs * (before + bare()) / 2
         cells = f"{runs:,} | {ours.seconds:.1f} | {floor:.1f} (we take {ours.seconds / floor:.2f}×)"
-        print(f"| `{command}-palette` | {cells} | {ours.peak_mb:.0f} |", flush=True)
+        print(f"| `{command}-palette` | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

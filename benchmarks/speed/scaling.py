@@ -31,7 +31,8 @@ audit = palette_audit.audit_site(
     folder, sys.argv[2], labels=folder + "/labels.csv", progress=lambda *_: times.append(time.perf_counter())
 )
 audit.write(folder + "_out")
-print(time.perf_counter() - times[-1])
+# The peak that the kernel reports to a parent starts from the parent's own.
+print(time.perf_counter() - times[-1], open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 """
 
 
@@ -59,8 +60,9 @@ def growth(scratch, rows, model, suffix, counts):
             lines.append(f"{number}{suffix},{row['label']},{row['subject']}-{number // DISTINCT}")
         (folder / "labels.csv").write_text("\n".join(lines))
         run = timed(sys.executable, "-c", _THROUGH_THE_API, folder, model)
-        size, share = Path(f"{folder}_out/report.html").stat().st_size / 1e6, float(run.output) / run.seconds
-        print(f"| {count:,} | {run.seconds:.1f} | {run.peak_mb:.0f} | {share:.1%} | {size:.1f} |", flush=True)
+        ending, peak = map(float, run.output.split())
+        size, share = Path(f"{folder}_out/report.html").stat().st_size / 1e6, ending / run.seconds
+        print(f"| {count:,} | {run.seconds:.1f} | {peak / 1024:.0f} | {share:.1%} | {size:.1f} |", flush=True)
 
 
 def kinds(scratch, rows, model):
