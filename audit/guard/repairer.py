@@ -195,7 +195,7 @@ class Repairer:
         if not self.profile or _is_blank(cleaned):
             return palette
         scene, grey = self._scene(cleaned), palette.is_grey and not stated
-        if grey and self.profile.greyed.fires(scene, int(palette.colours[list(cleaned.ends)].max())):
+        if grey and self.profile.greyed.fires(scene, cleaned, palette):
             # That test knows only the model's own scenes, and any other may set it off.
             reason = "greyed" if self.profile.greyed.knows(scene) else "scene"
             refusal = self._unlike_training(scene)

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Self
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..palettes.tables import get_palette
+from ..masks import shrunk
+from ..palettes.tables import Palette, get_palette
+from ..repair.clean import Cleaned
 from .fitted import Fitted, precision_of
 from .scene import LUMA, Scene
 
@@ -19,6 +22,12 @@ _TRULY_GREY = 0.995
 """The share of White Hot and Black Hot training scenes that the limit lets through."""
 _AT_A_PEAK, _NEARLY_WHITE = 3, 240
 """In grey levels: what rounding and JPEG do to a brightest grey, and the least that White Hot reaches."""
+_PAST_ANY_PEAK = 248
+"""In levels: more than a JPEG makes of any such grey."""
+_RINGING = 2
+"""In pixels: how far around a crest a JPEG's overshoot averages out."""
+_CREST = 0.015
+"""The least share of a subject at a fold's crest. A true extreme is a smaller spot."""
 _PEAK_ODDS = 13.0
 """In log odds. A greyed picture always ends at its palette's brightest grey, and a true grey one seldom."""
 _KNOWN = 0.995
@@ -59,16 +68,38 @@ class GreyedTest(Fitted):
             furthest=float(np.quantile(distances, _KNOWN)),
         )
 
-    def fires(self, scene: Scene, brightest: int) -> bool:
-        """`brightest` is the picture's own brightest grey. Format 1 takes no note of it."""
-        at_a_peak = bool(self.means) and any(abs(brightest - peak) <= _AT_A_PEAK for peak in _peaks())
-        return bool(_greyness(scene.texture, np.array(self.weights)) + _PEAK_ODDS * at_a_peak > self.limit)
+    def fires(self, scene: Scene, cleaned: Cleaned, grey: Palette) -> bool:
+        """`scene` is that of a picture which was `cleaned` in a grey palette."""
+        if grey.colours[0, 0] > grey.colours[-1, 0]:
+            scene, cleaned, grey = scene.reversed(), cleaned.reversed(), grey.reversed()
+        weights, (least, most), is_crest = np.array(self.weights), *_brightest(cleaned, grey)
+        # Format 1 takes no note of the brightest grey.
+        if self.means and any(least - _AT_A_PEAK <= peak <= most + _AT_A_PEAK for peak in _peaks()):
+            # A lossy Black Hot cut-out has lost its own, which were in its rim, and may end anywhere.
+            may_be_black_hot = cleaned.background_end == -1 and not is_crest
+            weights[:2, -1] -= _PEAK_ODDS, _PEAK_ODDS * (not may_be_black_hot)
+        return bool(_greyness(scene.texture, weights) > self.limit)
 
     def knows(self, scene: Scene) -> bool:
         """Whether it is like a greyed training scene. If not, `fires` tells nothing of it."""
         return not self.means or bool(
             _distance(scene.texture, np.array(self.means), np.array(self.precision)) <= self.furthest
         )
+
+
+def _brightest(cleaned: Cleaned, grey: Palette) -> tuple[list[int], bool]:
+    """Two greys between which its brightest lies, and whether it is sure or as common as a fold's crest.
+
+    A JPEG overshoots a crest, and an average blunts it.
+    """
+    low = high = cleaned.ends[1]
+    if cleaned.exact or high > _PAST_ANY_PEAK:
+        return grey.colours[[low, high], 0].tolist(), True
+    smooth = cv2.blur(cleaned.levels, (2 * _RINGING + 1,) * 2)
+    inside = smooth if cleaned.subject is None else smooth[shrunk(cleaned.subject, _RINGING)]
+    low = int(inside.max(initial=0))
+    is_crest = np.count_nonzero(inside >= max(low - _AT_A_PEAK, 0)) >= _CREST * inside.size
+    return grey.colours[sorted([low, high]), 0].tolist(), bool(is_crest)
 
 
 @cache

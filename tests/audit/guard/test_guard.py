@@ -235,6 +235,13 @@ class TestFeet:
         assert names.count(name) >= 0.95 * len(found)
         assert len(names) - names.count(name) <= 1
 
+    def test_a_jpeg_in_black_hot_is_not_taken_for_greyed_and_one_of_greyed_jet_is(self, repairer, held_out):
+        def greyed(pictures):
+            return np.mean([repairer(read(saved(each, 85))).reasons == ("greyed",) for each in pictures])
+
+        assert greyed(draw(foot["celsius"], "black_hot") for foot in held_out) <= 0.03
+        assert greyed(draw(foot["celsius"], "jet", background=0).convert("L") for foot in held_out) >= 0.98
+
     def test_the_databases_pictures_are_never_ok(self, repairer, held_out, real_data):
         for foot in held_out:
             with Image.open((real_data / "plantar/pictures" / foot["path"]).with_suffix(".png")) as picture:
