@@ -257,10 +257,11 @@ class Calibration(_Frozen):
         excess = leading(row, len(measured.vector)) @ self.sizes.values @ chances
         changed, error = (usual * (1 + excess).clip(*RELATIVE_SIZES)).tolist()
         condition = self.effects[int(chances.argmax())].name
-        if changed <= self.harmless:
+        # That estimate may be low. An image that cannot be `ok` anyway loses little by a margin.
+        if (harmless := changed <= self.harmless) and not repaired:
             return Assessment(changed=changed, condition=condition)
         return Assessment(
-            differences=self._differences(chances, measured, repaired),
+            differences=() if harmless else self._differences(chances, measured, repaired),
             shift=tuple((row @ self.shifts.values @ chances).tolist()),
             margin=self._margin(error),
             error=error,

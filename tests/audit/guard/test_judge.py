@@ -106,6 +106,18 @@ def test_the_harsh_end_of_a_condition_gets_a_wider_margin(demo_model, frames):
     assert margin(0.2) > 1.1 * margin(0.1)
 
 
+def test_a_condition_that_seems_harmless_is_no_reason_but_a_repaired_picture_keeps_its_margin(
+    frames, tmp_path
+):
+    lenient = edited(DEMO_MODEL, tmp_path / "m.onnx", lambda _, ours: ours["calibration"].update(harmless=1))
+    guard = Guard(pa.Model.load(lenient))
+    own, other = (
+        guard.examine(pa.read(saved(draw(frames[0], name), 70)), "").judgement for name in ("ironbow", "jet")
+    )
+    assert (own.assessment.margin, own.assessment.differences, other.assessment.differences) == (0, (), ())
+    assert other.assessment.margin > 0
+
+
 def test_a_finer_sensor_changes_nothing_and_is_no_reason(demo_model, frames):
     results, *_ = outcomes(demo_model, frames, lambda celsius, rng: sensor(celsius, 3))
     pairs = [
