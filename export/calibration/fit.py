@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...models.calibration import RELATIVE_SIZES, Array, Calibration, Effect, within
-from ...models.decision.contests import leads, winners
-from ...thermal.conditions import CONDITIONS
+from ...models.decision.contests import leads
+from ...thermal.conditions import CONDITIONS, Condition
 from ...thermal.profile.condition import Resolution
 from ...thermal.recipe import Range
 from .corrections import Regressions
-from .margins import Harm, widening
+from .linear import Matrix
+from .margins import Harm
 from .recognition import Table, fit_kinds, fit_likenesses
 from .runs import BENT_BY, Run, Runs, subjects_of
 
@@ -35,33 +36,19 @@ def fit_calibration(runs: Runs, resolution: Resolution, textures: int, max_chang
 
     before, bare = np.array([run.clean_logits for run in copies]), np.array([run.logits for run in copies])
     corrected = before - residuals
-    errors = np.abs(leads(residuals, ranked_by=corrected))
-    sizes = np.column_stack([harm.of_copies(before, bare), errors[:, 0]])
-    size_weights, expected = regressions.sizes(sizes)
-    usual_sizes = regressions.means(sizes)
-    largest = usual_sizes[:, 1].max() * RELATIVE_SIZES[1]
-    tabled, margins = harm.margins(errors / expected[:, 1:], largest, max_changed)
-    wrong = winners(corrected) != winners(before)
-    own_margins = np.interp(expected[wrong, 1], tabled, margins)
-    margins *= widening(leads(corrected[wrong])[:, 0], own_margins, max_changed * len(copies))
+    sizes = np.column_stack(
+        [harm.of_copies(before, bare), np.abs(leads(residuals, ranked_by=corrected)[:, 0])]
+    )
+    (size_weights, expected), usual_sizes = regressions.sizes(sizes), regressions.means(sizes)
+    largest = usual_sizes[:, 1].max() * RELATIVE_SIZES[1] + 1e-9
+    margins = harm.margins(before, corrected, expected[:, 1], largest, max_changed)
+
     usual = _usual(runs.frames)
     likenesses, passing = fit_likenesses(table, clean, [run for run in copies if within(usual, run.measured)])
     unseen = np.bincount(kinds, sizes[:, 0] * [run in passing for run in copies]) / counts[conditions]
     effects = (
-        Effect(
-            name=CONDITIONS[condition].name,
-            differences=CONDITIONS[condition].differences,
-            picture=bool(CONDITIONS[condition].saved),
-            changed=round(changed, 4),
-            unseen=round(missed, 4),
-            error=error,
-            margin=round(margin, 3),
-            answered=round(harm.answered(margin), 3),
-        )
-        for condition, (changed, error), missed in zip(
-            conditions, usual_sizes.tolist(), unseen.tolist(), strict=True
-        )
-        for margin in [float(np.interp(error, tabled, margins))]
+        _effect(CONDITIONS[condition], figures, margins, harm)
+        for condition, figures in zip(conditions, np.column_stack([usual_sizes, unseen]), strict=True)
     )
     repainting, redrawing = (
         harm.of_repainting(painted, max_changed) if len(painted) >= _FEWEST_COPIES else None
@@ -84,10 +71,25 @@ def fit_calibration(runs: Runs, resolution: Resolution, textures: int, max_chang
         kinds=Array.of(kind_weights),
         shifts=Array.of(shifts),
         sizes=Array.of(size_weights),
-        margins=tuple(zip(tabled.tolist(), margins.tolist(), strict=True)),
+        margins=tuple(map(tuple, margins.T.tolist())),
         bending=_bending(runs.bent),
         repainting=repainting,
         redrawing=redrawing,
+    )
+
+
+def _effect(condition: Condition, figures: Matrix, margins: Matrix, harm: Harm) -> Effect:
+    changed, error, unseen = figures.tolist()
+    margin = float(np.interp(error, margins[0], margins[1]))
+    return Effect(
+        name=condition.name,
+        differences=condition.differences,
+        picture=bool(condition.saved),
+        changed=round(changed, 4),
+        unseen=round(unseen, 4),
+        error=error,
+        margin=round(margin, 3),
+        answered=round(harm.answered(margin), 3),
     )
 
 

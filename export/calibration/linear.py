@@ -84,7 +84,7 @@ def _most_probable(
 
     def with_prior(flat: Matrix) -> tuple[float, Matrix]:
         surprise, slopes = loss(*layers(flat))
-        return surprise + flat @ flat / 2, np.concatenate(slopes, axis=None) + flat
+        return surprise + float(flat @ flat) / 2, np.concatenate(slopes, axis=None) + flat
 
     flat = np.concatenate(start, axis=None)
     return layers(minimize(with_prior, flat, jac=True, method="L-BFGS-B", options={"maxiter": steps}).x)

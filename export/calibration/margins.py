@@ -55,14 +55,20 @@ class Harm:
         shares = self.changed(after - before)
         return shares * max(1, np.mean(winners(before) != winners(after)) / (shares.mean() + 1e-9))
 
-    def margins(self, shape: Matrix, largest: float, budget: float) -> tuple[Matrix, Matrix]:
-        """Sizes of error up to `largest`, and the margin that keeps each to the budget.
+    def margins(
+        self, clean: Matrix, corrected: Matrix, expected: Matrix, largest: float, budget: float
+    ) -> Matrix:
+        """A row of sizes of error up to `largest`, and one of the margins that keep them to the budget.
 
-        `shape` has the errors of corrected leads over their expected sizes, with a column for each rival.
+        For each copy it takes the clean logits, the corrected ones, and the size of error that was expected.
         """
+        shape = np.abs(leads(clean - corrected, ranked_by=corrected)) / expected[:, None]
         answers, sizes = leads(self._logits), largest * _SIZES
         margins = np.array([_margin(answers, _NEW_SUBJECTS * size * shape, budget) for size in sizes])
-        return sizes, np.maximum(margins, _IN_PROPORTION * (margins / (sizes + 1e-9)).max() * sizes)
+        margins = np.maximum(margins, _IN_PROPORTION * (margins / (sizes + 1e-9)).max() * sizes)
+        wrong = winners(corrected) != winners(clean)
+        own = np.interp(expected[wrong], sizes, margins)
+        return np.array([sizes, margins * widening(leads(corrected[wrong])[:, 0], own, budget * len(clean))])
 
     def answered(self, margin: float) -> float:
         return float(np.mean(leads(self._logits)[:, 0] >= margin))
