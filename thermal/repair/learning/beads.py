@@ -57,7 +57,7 @@ class Beads:
 
     @classmethod
     def of(cls, cloud: Cloud, pictures: Sequence[Cloud]) -> Self:
-        """Heaviest first. `cloud` is that of all the pictures together."""
+        """Heaviest first. `cloud` is that of all pictures together, and `pictures` count toward `shared`."""
         tree, free, rows = KDTree(cloud.points), np.ones(len(cloud.points), bool), []
         for seed in np.argsort(-cloud.weights)[: np.count_nonzero(cloud.weights > _LIGHTEST_SEED)]:
             if not free[seed] or len(rows) == _MOST_BEADS:
@@ -72,9 +72,8 @@ class Beads:
                 rows.append([*centre, weight, weight / cloud.pixels[core].sum(), beside])
         table = np.array(rows).reshape(-1, 6)
         points, (weights, trust, beside) = table[:, :3], table[:, 3:].T
-        return cls(
-            points, weights, trust, beside, np.mean([_shown(points, each) for each in pictures], axis=0)
-        )
+        shown = sum((_shown(points, each) for each in pictures), np.zeros(len(points)))
+        return cls(points, weights, trust, beside, shown / max(len(pictures), 1))
 
     def __getitem__(self, which: NDArray) -> "Beads":
         return Beads(*(getattr(self, field.name)[which] for field in fields(self)))

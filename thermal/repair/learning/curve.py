@@ -52,7 +52,8 @@ class Curve:
 def trace(swatches: Sequence[Swatch]) -> Curve | None:
     """The likeliest curve. Whether it is a palette is for `proof` to say."""
     cloud = Cloud.of(swatches)
-    beads = Beads.of(cloud, [swatch.cloud for swatch in swatches])
+    # A cut-out has no room to be joined to, and has lost its coldest colours with its rim.
+    beads = Beads.of(cloud, [swatch.cloud for swatch in swatches if not swatch.is_cut_out])
     if stepped := bool(len(beads.points)) and beads.are_steps:
         beads = without_mixtures(beads)
     if len(beads.points) < _FEWEST:

@@ -42,6 +42,7 @@ class Swatch:
     """Without margins, and at about a sensor's size."""
     scene: Mask
     """All of `rgb` but lettering, colour bars, and a masked background with its rim."""
+    is_cut_out: bool = False
 
     @classmethod
     def of(cls, whole: Rgb, masked: bool) -> Self:
@@ -52,7 +53,7 @@ class Swatch:
         scene = ~(lettering(rgb) | strips(rgb))
         if cutout := cut_out(rgb) if masked else None:
             scene &= cutout.subject if cutout.crisp else ~grown(~cutout.subject, _RIM)
-        return cls(whole, rgb, scene)
+        return cls(whole, rgb, scene, cutout is not None)
 
     @cached_property
     def cells(self) -> NDArray[np.int32]:
