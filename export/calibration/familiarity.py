@@ -67,6 +67,17 @@ class Familiarity:
         contrasts = directions / np.maximum((directions * offsets).sum(axis=0), 1e-6)
         return cls(mean, spread, discounts, contrasts)
 
+    def distance_among(self, features: int) -> Self:
+        """Its distance alone, for rows of so many features, of which its own are the first."""
+        rest = [(0, features - len(self.mean)), (0, 0)]
+        return replace(
+            self,
+            mean=np.pad(self.mean, rest[0]),
+            spread=np.pad(self.spread, rest[0], constant_values=np.inf),
+            discounts=np.pad(self.discounts, rest),
+            contrasts=np.zeros((features, 1)),
+        )
+
     def sees(self, fault: int) -> bool:
         """Whether that fault has a limit."""
         return bool(self.contrasts[:, fault].any())

@@ -1,5 +1,7 @@
 """The outputs that a calibration adds to a model's graph: `features`, `unfamiliar` and `off_palette`."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import onnx
 from numpy.typing import NDArray
@@ -34,11 +36,13 @@ def with_features(model: onnx.ModelProto) -> tuple[onnx.ModelProto, int]:
     return model, textures
 
 
-def with_checks(model: onnx.ModelProto, familiarity: Familiarity, colours: ColourTest) -> onnx.ModelProto:
+def with_checks(
+    model: onnx.ModelProto, scenes: Sequence[Familiarity], colours: ColourTest
+) -> onnx.ModelProto:
     """A copy of a model that has `features`, with the two outputs that guard a bare file."""
     model = copy_of(model)
     add = Builder(model.graph, part="checks/")
-    _largest(add, _unfamiliarities(add, familiarity), out="unfamiliar")
+    _largest(add, add("Concat", *(_unfamiliarities(add, each) for each in scenes), axis=1), out="unfamiliar")
     add("Reshape", add("Min", *_palette_distances(add, colours)), np.array([-1], np.int64), out="off_palette")
     _finish(model, add, {"off_palette": [], "unfamiliar": []})
     return model

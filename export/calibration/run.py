@@ -32,22 +32,25 @@ def calibrated(
     graph, textures = with_features(graph)
     model, resolution = load(graph), Resolution.of(sample.frames)
     runs = Runner(model, sample, resolution).run_all(executor, progress)
-    familiarity = executor.submit(_familiarity, runs)
+    # Fine-tuning leaves the last layer little but the classes, so the earlier ones also judge by themselves.
+    familiarity, early = (executor.submit(_familiarity, runs, width) for width in (None, textures))
     colours = executor.submit(ColourTest.fit, model.metadata, sample)
     calibration = fit_calibration(runs, resolution, textures, max_changed)
     population = fit_population(runs, textures)
     top = fit_top(sample) if familiarity.result().sees(UPSIDE_DOWN) else None
     calibration = calibration.model_copy(update={"population": population, "top": top})
-    return with_checks(graph, familiarity.result(), colours.result()), calibration
+    tests = familiarity.result(), early.result().distance_among(len(runs.frames[0].features))
+    return with_checks(graph, tests, colours.result()), calibration
 
 
-def _familiarity(runs: Runs) -> Familiarity:
+def _familiarity(runs: Runs, width: int | None) -> Familiarity:
+    """Of the first `width` features, or of all."""
     # A model of left hands must not come to know right ones, so the mirrored variants stay out.
     sound = [run for run in (*runs.frames, *runs.jpegs, *runs.variants, *runs.copies) if not run.mirrored]
     return Familiarity.fit(
-        sound=np.array([run.features for run in sound]),
+        sound=np.array([run.features[:width] for run in sound]),
         clean=np.arange(len(runs.frames) + len(runs.jpegs)),
         subjects=np.array([run.subject for run in sound]),
-        faulty=np.array([[run.features for run in each] for each in runs.faulty]),
+        faulty=np.array([[run.features[:width] for run in each] for each in runs.faulty]),
         of_subjects=np.array([each[0].subject for each in runs.faulty]),
     )

@@ -81,3 +81,22 @@ def test_a_fault_that_distance_misses_is_found_along_its_own_direction():
     assert (test.of(new).max(axis=1) > 1).mean() < 0.02
     assert (test.of(new + fault)[:, 1] > 1).mean() > 0.98
     assert (test.of(np.random.default_rng(2).permuted(new, axis=1))[:, 0] > 1).mean() > 0.98
+
+
+def test_the_first_features_find_a_scene_that_many_blind_ones_would_drown():
+    def features(count, seed, early=None):
+        blind = np.random.default_rng(seed).normal(size=(count, 1500)).astype(np.float32)
+        return np.hstack([rows_of(count, seed) if early is None else early, blind])
+
+    sound, subjects = features(600, 0), np.arange(600) // 3
+    whole, early = (
+        Familiarity.fit(part, np.arange(600), subjects, part[:90, None] + 1, subjects[:90])
+        for part in (sound, sound[:, :40])
+    )
+    early, other = (
+        early.distance_among(1540),
+        features(200, 1, np.random.default_rng(2).permuted(rows_of(200), axis=1)),
+    )
+    assert (whole.of(other)[:, 0] > 1).mean() < 0.1
+    assert (early.of(other).max(axis=1) > 1).mean() > 0.98
+    assert (early.of(features(200, 3)).max(axis=1) > 1).mean() < 0.02
