@@ -83,7 +83,7 @@ def render(
         )
     try:
         scaling = Scaling(range=range and parse_range(":".join(map(str, range))), background=background)
-    except (TypeError, ValidationError):
+    except TypeError, ValidationError:
         raise PaletteAuditError("Give range as two numbers, and background as one.") from None
     return paint(scaling.levels(celsius), palette if isinstance(palette, Palette) else load_palette(palette))
 

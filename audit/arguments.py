@@ -3,16 +3,14 @@
 import os
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ValidationError
 
 from ..support.errors import PaletteAuditError
 
-T = TypeVar("T")
 
-
-def of_kind(given: object, kind: type[T], name: str) -> T:
+def of_kind[T](given: object, kind: type[T], name: str) -> T:
     if not isinstance(given, kind):
         raise PaletteAuditError(f"{name} cannot be a {type(given).__name__}. Give a {kind.__name__}.")
     return given

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -20,8 +20,6 @@ from .guard.result import Record
 from .output import figure, percent
 from .policy import Policy
 from .statistics.estimates import Interval, Sample, gives_label_away
-
-T = TypeVar("T")
 
 GROUP_COLUMNS = ("Images", "Subjects", "Answered", "Called positive", "AUROC", "Sensitivity", "Specificity")
 
@@ -162,7 +160,7 @@ def _ordered(cells: Sequence[str]) -> dict[str, _Ordered]:
     """Empty unless nearly all that are given are numbers, or dates. The rest then count as not given."""
     given = set(cells) - {""}
 
-    def read(parse: Callable[[str], T]) -> dict[str, T]:
+    def read[T](parse: Callable[[str], T]) -> dict[str, T]:
         values = {}
         for cell in given:
             with suppress(ValueError):

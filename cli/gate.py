@@ -83,7 +83,7 @@ def gate_palette(
     return shared.ALL_WELL if report.passed else shared.FINDING
 
 
-def _show(report: "GateReport") -> None:
+def _show(report: GateReport) -> None:
     from ..audit.gate import formats
     from ..support.text import printable
     from .screen import console, table

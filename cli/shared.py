@@ -88,7 +88,7 @@ def run(command: Callable[..., int]) -> NoReturn:
     app.command(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})(command)
     try:
         sys.exit(app(standalone_mode=False))
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt, typer.Abort:
         sys.exit(INTERRUPTED)
     except typer.TyperException as error:
         cause = f"{error.format_message().rstrip('.')}. See --help."
@@ -143,7 +143,7 @@ def cluster_executor(address: str | None) -> AbstractContextManager[Executor | N
 
 
 @contextmanager
-def progress_display() -> Generator["Progress"]:
+def progress_display() -> Generator[Progress]:
     """A bar with the time left on a terminal; in a log, a line now and then."""
     from .progress import Display
 

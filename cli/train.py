@@ -186,7 +186,7 @@ def train_palette(
     return shared.ALL_WELL
 
 
-def _show(study: "Study", out: Path) -> None:
+def _show(study: Study, out: Path) -> None:
     from .screen import console, table
 
     rows = []

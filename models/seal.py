@@ -13,7 +13,7 @@ SEAL = "palette_audit_sha256"
 _BLANK = b"x" * 64
 
 
-def sealed(graph: "onnx.ModelProto", properties: dict[str, str]) -> bytes:
+def sealed(graph: onnx.ModelProto, properties: dict[str, str]) -> bytes:
     """The file of `graph`, with these properties and its seal."""
     from onnx.helper import set_model_props
 

@@ -59,7 +59,7 @@ class Roster:
         decisions = [served.model.metadata.decision for served in self.models]
         return len({(frozenset(each.positives), frozenset(each.negatives)) for each in decisions}) == 1
 
-    def named(self, name: str | None) -> "Roster":
+    def named(self, name: str | None) -> Roster:
         """The models that may answer a request which gives this name, or none."""
         names = ", ".join(served.name for served in self.models)
         if not name or name == AUTO:

@@ -2,15 +2,10 @@
 
 import math
 import os
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 Progress = Callable[[str, float, float], None]
 """Told what is being done, how much of it is done, and how much there is."""
@@ -29,7 +24,7 @@ def staged(progress: Progress, topic: str) -> Progress:
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     """The cores that this process may use, within its container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     for names in _QUOTA_FILES:
         if (cgroup / names[0]).is_file():
             quota, period = " ".join((cgroup / name).read_text() for name in names).split()
@@ -48,16 +43,9 @@ def threads_unless(executor: Executor | None) -> Generator[Executor]:
             yield pool
 
 
-def in_order(executor: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int = 256) -> Iterator[R]:
-    """Like `Executor.map`, but with at most `ahead` items in flight, so that memory stays flat."""
-    pending: deque[Future[R]] = deque()
-    try:
-        for item in items:
-            pending.append(executor.submit(work, item))
-            if len(pending) >= ahead:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        for future in pending:
-            future.cancel()
+def in_order[T, R](
+    executor: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int = 256
+) -> Iterator[R]:
+    """The results in the order of `items`, with only `ahead` of them waiting, so that memory stays flat."""
+    # Dask's executor has a `map` of its own, which takes no `buffersize`.
+    yield from Executor.map(executor, work, items, buffersize=ahead)

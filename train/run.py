@@ -46,7 +46,7 @@ class Run:
             write_atomically(self.folder / _STARTED, json.dumps(identity, indent=1))
         try:
             before = dict(json.loads((self.folder / _STARTED).read_bytes()))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise PaletteAuditError(f"{self.folder / _STARTED} is damaged. Give another --out.") from None
         if differing := [key for key in identity if before.get(key) != identity[key]]:
             raise PaletteAuditError(

@@ -172,7 +172,8 @@ def out_of_fold_accuracy(
         answer, named = decision.answer(probabilities)._asdict(), decision.named(probabilities)
         return Result(path="", verdict="ok", probabilities=named, threshold=threshold, **answer)
 
-    return accuracies(entries, list(map(result, results[view.key], results[THRESHOLD])), job.decision)
+    answered = list(map(result, results[view.key], results[THRESHOLD], strict=True))
+    return accuracies(entries, answered, job.decision)
 
 
 def averages(figures: Sequence[CellFigures]) -> Averages:

@@ -36,7 +36,7 @@ class Group:
         self.entries = [record.entry for record in records]
         self.subjects = [record.entry.subject for record in records]
 
-    def where(self, keep: Sequence[object]) -> "Group":
+    def where(self, keep: Sequence[object]) -> Group:
         return Group([record for record, kept in zip(self.records, keep, strict=True) if kept], self.metadata)
 
     @property
@@ -57,7 +57,7 @@ class Group:
         return np.array([record.entry.label is not None for record in self.records], dtype=bool)
 
     @cached_property
-    def labelled(self) -> "Group":
+    def labelled(self) -> Group:
         return self if self.has_label.all() else self.where(self.has_label.tolist())
 
     @cached_property
@@ -84,7 +84,7 @@ class Group:
         return [entry.label in self.decision.positives for entry in self.entries]
 
     @cached_property
-    def by_class(self) -> dict[str, "Group"]:
+    def by_class(self) -> dict[str, Group]:
         labels = [record.entry.label for record in self.records]
         return {
             name: self.where([label == name for label in labels])

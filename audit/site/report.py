@@ -98,7 +98,7 @@ class Audit:
                 f"The report cannot be written to {folder} ({brief(error)}). Check its rights and free space."
             ) from error
 
-    def _anonymous(self) -> "Audit":
+    def _anonymous(self) -> Audit:
         report = anonymous_report(self.report)
         records = [
             replace(record, result=result, entry=replace(record.entry, subject=None))

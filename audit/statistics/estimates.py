@@ -36,7 +36,7 @@ class Estimate:
     def value(self) -> float | None:
         return None if np.isnan(self.replicates[0]) else float(self.replicates[0])
 
-    def __sub__(self, other: "Estimate") -> "Difference":
+    def __sub__(self, other: Estimate) -> Difference:
         subjects = min(self.subjects, other.subjects)
         return Difference(self.replicates - other.replicates, self.strata, subjects, self.is_rate)
 

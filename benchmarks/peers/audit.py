@@ -75,7 +75,7 @@ def with_onnx(model, folder):
 
 
 def bare(model, folder):
-    cores = len(os.sched_getaffinity(0))
+    cores = os.process_cpu_count()
 
     def seconds_an_image(threads, batch):
         session, size = session_of(model, threads)

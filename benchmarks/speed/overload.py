@@ -90,7 +90,7 @@ async def flood(port, process, made, rate, answers):
         try:
             ask = idle.pop() if idle else await stack.enter_async_context(connection(port))
             status, body = await ask(request)
-        except (OSError, EOFError):
+        except OSError, EOFError:
             tally["other"] += 1
             return
         idle.append(ask)

@@ -3,7 +3,7 @@
 #   pip wheel --no-deps --wheel-dir vendor PATH/TO/ITS/CLONE
 palette-gate:
   stage: test
-  image: python:3.12-slim
+  image: python:3.14-slim
   # Patients' frames belong on a runner of your own, and not in the repository.
   tags: [clinical-data]
   variables:

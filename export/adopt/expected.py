@@ -85,7 +85,7 @@ def _expected(row: Row, path: Path, file: Path) -> Expected:
     try:
         written = Decimal(texts[0].replace(",", "."))
         probability = float(written)
-    except (InvalidOperation, ValueError):
+    except InvalidOperation, ValueError:
         written, probability = Decimal(), math.nan
     if not 0 <= probability <= 1:
         raise PaletteAuditError(

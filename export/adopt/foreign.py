@@ -2,7 +2,6 @@
 
 import math
 from pathlib import Path
-from typing import TypeVar
 
 import onnx
 from onnx import TensorProto, inliner, version_converter
@@ -14,8 +13,6 @@ from ..graph.core import Core
 from ..graph.edit import Shape, Wiring, declare, opset_of, replace_all, shape_of
 from .description import Description, ask, questions_for
 from .faults import mend_operators, refuse_faults
-
-T = TypeVar("T")
 
 _FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE)
 _OLDEST_OPSET = 13  # The first with int8 scales by channel.
@@ -94,7 +91,7 @@ def core_of(model: onnx.ModelProto, said: Description, searching: bool, classes:
     return Core(model, Convention.model_validate(convention), size)
 
 
-def _agreed(option: str, said: T | None, told: T | None, file: Path) -> T | None:
+def _agreed[T](option: str, said: T | None, told: T | None, file: Path) -> T | None:
     if said and told and said != told:
         shown = "x".join(map(str, told)) if isinstance(told, tuple) else told
         raise PaletteAuditError(f"The graph of {file} shows {option} {shown}. Give that, or leave it out.")

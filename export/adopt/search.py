@@ -92,7 +92,7 @@ class Search:
         raise self._refusal(min(nearest, key=lambda runner: sum(runner.misses[:FEWEST_FILES])))
 
     def _race(
-        self, network: "_Network", shapes: list[Geometry], colours: list[Colours], share: float
+        self, network: _Network, shapes: list[Geometry], colours: list[Colours], share: float
     ) -> list[_Runner]:
         """All runners, the nearest first. Only those that are right so far get past the tenth file."""
         # One probability can put two classes in order, and no more.

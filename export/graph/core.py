@@ -73,7 +73,7 @@ class Core:
             scores = softmax(scores, axis=1) if self.width > 1 else expit(scores)
         return scores if self.width > 1 else np.hstack([1 - scores, scores])
 
-    def for_any_batch(self, tensors: Tensors, scores: NDArray[np.floating]) -> "Core":
+    def for_any_batch(self, tensors: Tensors, scores: NDArray[np.floating]) -> Core:
         """Freed of its batch size if it then still gives `scores`, or else declared with a fixed one.
 
         Exporters write the size of their example batch into reshapes, whatever the input declares.

@@ -47,7 +47,7 @@ class Answers:
     def given(self) -> NDArray[np.bool_]:
         return self.decided != WITHHELD
 
-    def changed_from(self, before: "Answers") -> NDArray[np.bool_]:
+    def changed_from(self, before: Answers) -> NDArray[np.bool_]:
         """Where the class differs. One that either withheld counts as changed."""
         return (self.decided != before.decided) | ~self.given
 

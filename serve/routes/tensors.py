@@ -109,13 +109,13 @@ class InputTensor(_Strict):
         self._check_count(len(data))
         try:
             return [base64.b64decode("".join(str.split(text)), validate=True) for text in data]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise HTTPException(400, "The input file must hold each file as a base64 string.") from None
 
     def _numbers(self) -> np.ndarray:
         try:
             values = np.array(self.data, dtype=float)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             raise HTTPException(
                 400, f"The input {self.name} must hold numbers, in rows of one length."
             ) from None

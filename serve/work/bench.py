@@ -7,7 +7,7 @@ from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Self, TypeVar
+from typing import Literal, Self
 
 from starlette.exceptions import HTTPException
 
@@ -26,8 +26,6 @@ from ..http.uploads import Upload
 from ..roster import Roster
 from ..schema import SiteOptions
 from .allowance import Allowance
-
-T = TypeVar("T")
 
 OnMismatch = Literal["repair", "reject"]
 Finish = Callable[[Examination], Examination]
@@ -86,7 +84,7 @@ class Bench:
     def site(self, options: SiteOptions) -> Site:
         """Not by `Site.parse`, which would take a palette's name for a path on this machine."""
 
-        def chosen(text: str | None, parse: Callable[[str], T], default: T | None) -> T | None:
+        def chosen[T](text: str | None, parse: Callable[[str], T], default: T | None) -> T | None:
             return default if text is None else parse(text) if text else None
 
         try:

@@ -55,7 +55,7 @@ class _Lane:
     def is_full(self) -> bool:
         return self.in_flight >= self.limits.workers + self.limits.queue
 
-    async def run(self, job: Job, body: bytes, gone: "asyncio.Future[None]") -> Reply | None:
+    async def run(self, job: Job, body: bytes, gone: asyncio.Future[None]) -> Reply | None:
         if self.is_full or self._held + len(body) > self.limits.held:
             raise overloaded()
         turn = _Turn(job, body)
@@ -71,7 +71,7 @@ class _Lane:
             self._held -= len(body)
 
     async def _outcome(
-        self, turn: _Turn, done: "asyncio.Future[Reply | None]", gone: "asyncio.Future[None]"
+        self, turn: _Turn, done: asyncio.Future[Reply | None], gone: asyncio.Future[None]
     ) -> Reply | None:
         timeout = self.limits.timeout
 

@@ -67,14 +67,14 @@ class Process:
                 pickle.dump(message, self._child.stdin)
             self._child.stdin.flush()
             return pickle.load(self._child.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except OSError, EOFError, pickle.UnpicklingError:
             return None
 
     def kill(self) -> None:
         self._child.kill()
 
 
-def _end(child: "subprocess.Popen[bytes]") -> None:
+def _end(child: subprocess.Popen[bytes]) -> None:
     with suppress(OSError), child:
         child.kill()
 

@@ -77,42 +77,42 @@ class Palette(BaseModel):
         flat = runs[runs >= FLAT_RUN]
         return len(flat) if len(flat) > 2 and flat.sum() > 128 else None
 
-    def reversed(self) -> "Palette":
+    def reversed(self) -> Palette:
         """The same colours, hot to cold."""
         return self._reversed
 
     @cached_property
-    def _reversed(self) -> "Palette":
+    def _reversed(self) -> Palette:
         opposite = {"white_hot": "black_hot", "black_hot": "white_hot"}.get(self.name)
         plain = self.name.removesuffix("_r")
         name = opposite or (plain if plain != self.name else f"{plain}_r")
         return Palette.model_construct(name=name, table=self.table[::-1], doubt=self.doubt)
 
-    def swapped(self) -> "Palette":
+    def swapped(self) -> Palette:
         """With red and blue exchanged, as when OpenCV's BGR is saved as RGB."""
         plain = self.name.removesuffix("_bgr")
         name = plain if plain != self.name else f"{plain}_bgr"
         return Palette.model_construct(name=name, table=tuple(c[::-1] for c in self.table), doubt=self.doubt)
 
-    def called(self, name: str) -> "Palette":
+    def called(self, name: str) -> Palette:
         return (
             self
             if name == self.name
             else Palette.model_construct(name=name, table=self.table, doubt=self.doubt)
         )
 
-    def with_doubt(self, doubt: float) -> "Palette":
+    def with_doubt(self, doubt: float) -> Palette:
         return Palette(name=self.name, table=self.table, doubt=round(doubt, 1))
 
-    def same_as(self, other: "Palette") -> bool:
+    def same_as(self, other: Palette) -> bool:
         """Whether the two are one palette, by their tables. FLIR's in full and in limited range are."""
         return _are_one(self.raw, other.raw)
 
-    def same_colours_as(self, other: "Palette") -> bool:
+    def same_colours_as(self, other: Palette) -> bool:
         """Whether the two are one palette, whichever way each runs."""
         return self.same_as(other) or _are_one(self.raw, other.colours[::-1].tobytes())
 
-    def resembles(self, other: "Palette") -> bool:
+    def resembles(self, other: Palette) -> bool:
         """Whether the two tables differ by no more than two cameras' copies of one palette do."""
         return _resemble(self.raw, other.raw)
 

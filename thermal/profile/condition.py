@@ -37,8 +37,8 @@ class Wear(NamedTuple):
     """The logarithm of the factor by which its levels had to be stretched."""
     equalised: float = 0.0
 
-    def and_then(self, later: "Wear") -> "Wear":
-        return Wear(*map(max, self, later))
+    def and_then(self, later: Wear) -> Wear:
+        return Wear(*map(max, self, later, strict=True))
 
 
 @dataclass(frozen=True, eq=False)

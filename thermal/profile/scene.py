@@ -50,14 +50,14 @@ class Scene:
         levels, span = Scaling(background=scaling.background).apply(celsius)
         return cls(levels, scaling.masked, span)
 
-    def reversed(self) -> "Scene":
+    def reversed(self) -> Scene:
         return self.mapped(np.arange(255, -1, -1))
 
-    def greyed(self, palette: Palette) -> "Scene":
+    def greyed(self, palette: Palette) -> Scene:
         """As its picture in `palette` would be read, once that was turned grey."""
         return self.mapped(palette.colours @ LUMA)
 
-    def mapped(self, table: NDArray[np.number]) -> "Scene":
+    def mapped(self, table: NDArray[np.number]) -> Scene:
         """With each level replaced by its entry in `table`, and spread out again."""
         first, present = int(self.masked), table[(self.shares > 0) | (not self.shares.any())]
         spread = (table - present.min()) / (float(np.ptp(present)) or 1.0) * (255 - first) + first

@@ -6,9 +6,7 @@ import warnings
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 _DECODERS = ("PIL", "openpyxl", "pydicom", "tifffile")
 _IGNORE = ("ignore", None, Warning, re.compile(rf"(?:{'|'.join(_DECODERS)})\b"), 0)
@@ -36,7 +34,7 @@ def quiet_decoders() -> Generator[None]:
             filters.remove(_IGNORE)
 
 
-def quietly_decoded(items: Iterator[T]) -> Iterator[T]:
+def quietly_decoded[T](items: Iterator[T]) -> Iterator[T]:
     """The host's filters are its own again whenever it holds an item."""
     while True:
         with quiet_decoders():

@@ -71,7 +71,7 @@ class Cleaned:
     def overlaid(self) -> bool:
         return self.overlays is not None
 
-    def reversed(self) -> "Cleaned":
+    def reversed(self) -> Cleaned:
         """About what the reverse of its palette would give, at little cost."""
         return replace(
             self,

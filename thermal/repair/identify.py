@@ -216,7 +216,7 @@ def fits(sample: Sample, palettes: tuple[Palette, ...]) -> list[Fit]:
     # A stepped palette can show in only as many stretches as it has steps.
     most = np.array([min(palette.steps or _STRETCHES, _STRETCHES) for palette in palettes]) / _STRETCHES
     coverage = np.minimum(_coverage(levels, distances < _CLOSE) / most, 1)
-    return list(map(Fit, palettes, loss.tolist(), strays.tolist(), coverage.tolist()))
+    return list(map(Fit, palettes, loss.tolist(), strays.tolist(), coverage.tolist(), strict=True))
 
 
 def contenders(fitted: list[Fit], given: tuple[Palette, ...]) -> list[Fit]:

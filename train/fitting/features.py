@@ -81,7 +81,7 @@ class Features:
     def _load(self, view: View, key: str) -> Iterator[NDArray]:
         return (self.job.run.load(piece, key)[key] for piece in self._pieces(view))
 
-    def _check(self, backbone: "_Backbone", tensors: NDArray[np.uint8], features: NDArray) -> None:
+    def _check(self, backbone: _Backbone, tensors: NDArray[np.uint8], features: NDArray) -> None:
         """Tracing can go wrong without a word, and the head would then not fit the checkpoint's network."""
         with torch.no_grad():
             expected = backbone(torch.tensor(tensors))[0].numpy()

@@ -101,5 +101,5 @@ class Execution:
     cluster: Executor | None
     progress: Progress
 
-    def on(self, topic: str) -> "Execution":
+    def on(self, topic: str) -> Execution:
         return Execution(self.cluster, staged(self.progress, topic))

@@ -23,7 +23,7 @@ def is_dicom(start: bytes) -> bool:
     return start[128:START_BYTES] == b"DICM" or _BARE.match(start) is not None
 
 
-def parse(stream: BinaryIO, *, pixels: bool = True) -> "Dataset":
+def parse(stream: BinaryIO, *, pixels: bool = True) -> Dataset:
     """With a transfer syntax, which a bare file does not state."""
     from pydicom import dcmread, uid
 

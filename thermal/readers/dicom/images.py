@@ -67,7 +67,7 @@ def _without_quoting() -> Generator[None]:
     """pydicom's errors quote the file's bytes, and in a damaged file those may be the patient's name."""
     try:
         yield
-    except (PaletteAuditError, MemoryError, ImportError):
+    except PaletteAuditError, MemoryError, ImportError:
         raise
     except Exception:
         raise damaged("it is a DICOM file that is damaged or cut short") from None

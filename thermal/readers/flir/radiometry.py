@@ -92,7 +92,7 @@ class Calibration:
                 + (1 - through_air) * through_window * self._counts(self.air)
                 + (1 - through_window) * self._counts(self.window)
             )
-        except (ArithmeticError, ValueError):
+        except ArithmeticError, ValueError:
             return np.full(counts.shape, np.nan, dtype=np.float32)
         # A frame has far fewer distinct counts than pixels, so each count is converted once.
         low, high = int(counts.min()), int(counts.max())

@@ -78,7 +78,7 @@ def _as_json(cells: bytes) -> NDArray[np.float64] | None:
         return None
     try:
         return np.frombuffer(simdjson.Parser().parse(b"[%b]" % cells).as_buffer(of_type="d"))  # type: ignore[union-attr]
-    except (ValueError, TypeError, RuntimeError):
+    except ValueError, TypeError, RuntimeError:
         return None
 
 

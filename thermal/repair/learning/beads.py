@@ -75,7 +75,7 @@ class Beads:
         shown = sum((_shown(points, each) for each in pictures), np.zeros(len(points)))
         return cls(points, weights, trust, beside, shown / max(len(pictures), 1))
 
-    def __getitem__(self, which: NDArray) -> "Beads":
+    def __getitem__(self, which: NDArray) -> Beads:
         return Beads(*(getattr(self, field.name)[which] for field in fields(self)))
 
     @cached_property

@@ -71,7 +71,7 @@ class Swatch:
         return ((1 + (np.arange(256, dtype=np.float32) / _SMOOTH) ** 2) ** -2).take(contrast) * self.scene
 
     @cached_property
-    def cloud(self) -> "Cloud":
+    def cloud(self) -> Cloud:
         return Cloud.of([self])
 
 
