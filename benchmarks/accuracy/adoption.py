@@ -78,7 +78,7 @@ LOADERS = {
 def head_for(features, truth):
     """Weights and a bias for the features as they are."""
     mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-3 * features.std()
-    fitted = LogisticRegression(C=0.01, max_iter=500).fit((features - mean) / spread, truth)
+    fitted = LogisticRegression(alpha=100, max_iter=500).fit((features - mean) / spread, truth)
     weights = fitted.coef_[0] / spread
     return np.float32(weights), np.float32(fitted.intercept_[0] - weights @ mean)
 

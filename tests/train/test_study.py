@@ -147,7 +147,7 @@ def test_the_head_is_a_logistic_regression_whose_bias_stays_small():
     weights, bias = (each[1] - each[0] for each in HeadFitter(features[None], truth, np.arange(60)).fit(0.1))
     # liblinear is another solver, and it too penalises the bias.
     peer = make_pipeline(
-        StandardScaler(with_mean=False), LogisticRegression(C=0.1, solver="liblinear", tol=1e-8)
+        StandardScaler(with_mean=False), LogisticRegression(alpha=10, solver="liblinear", tol=1e-8)
     )
     expected = peer.fit(features[:60], truth[:60]).decision_function(features[60:])
     assert features[60:] @ weights + bias == pytest.approx(expected, abs=0.01)

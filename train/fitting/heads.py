@@ -15,7 +15,7 @@ from ...models.decision.contests import softmax
 from ..folds import Indices
 
 _PRIORS = (2, 6, 20, 60, 200)
-"""The logit's prior variance: scikit-learn's C times the number of features. Each fold chooses one."""
+"""The logit's prior variance: the number of features over scikit-learn's alpha. Each fold chooses one."""
 _DIRECTIONS = 1024
 """The directions of the features that are shrunk for invariance. Cameras hardly move them in any other."""
 
@@ -111,7 +111,7 @@ class HeadFitter:
         regression = LogisticRegression(fit_intercept=False, max_iter=2000, warm_start=True)
         for strength in strengths:
             # More views of the same frames are no more evidence.
-            fitted = regression.set_params(C=strength / len(self.stack)).fit(rows, answers)
+            fitted = regression.set_params(alpha=len(self.stack) / strength).fit(rows, answers)
             weights = np.array(fitted.coef_, dtype=float)
             # Softmax over the two halves of a logit is its sigmoid, and each class gets a map of its own.
             yield weights if len(weights) > 1 else np.vstack([-weights, weights]) / 2
