@@ -37,7 +37,9 @@ def assert_is_scikit_learns(accuracy, truth, scores):
     confusion = [list(row.values()) for row in accuracy.confusion.values()]
     assert confusion == metrics.confusion_matrix(truth, called).tolist()
     bins = [(each.positive, each.probability) for each in accuracy.calibration]
-    np.testing.assert_allclose(np.transpose(bins), calibration_curve(truth, scores, n_bins=5))
+    np.testing.assert_allclose(
+        np.transpose(bins), calibration_curve(truth, scores, n_bins=5, strategy="uniform")
+    )
 
 
 def assert_both_are_scikit_learns(found, images):

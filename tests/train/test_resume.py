@@ -3,6 +3,7 @@
 import multiprocessing
 import shutil
 import signal
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -38,7 +39,8 @@ def unfinished(data, tmp_path):
     ("frozen", "kills"),
     [(True, [("features", 4), ("heads", 2)]), (False, [("fine-tuning", 5), ("fine-tuning", 13)])],
 )
-def test_a_run_killed_twice_ends_as_an_unbroken_one(data, tmp_path, frozen, kills):
+def test_a_run_killed_twice_ends_as_an_unbroken_one(data, tmp_path, monkeypatch, frozen, kills):
+    monkeypatch.setattr("palette_audit.train.report.now", lambda: datetime(2027, 1, 1, tzinfo=UTC))
     settings = {"palettes": ("white_hot", "ironbow"), "frozen": frozen, "epochs": 2, "augment": frozen}
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     processes = multiprocessing.get_context("forkserver")

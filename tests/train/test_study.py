@@ -15,7 +15,7 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from studies import easy_set, rows_of, study, write_rows
 
 from palette_audit.models.checkpoint import Checkpoint
@@ -140,15 +140,18 @@ def test_holm():
     assert holm([]) == []
 
 
+def with_a_penalised_bias(**options):
+    """By another solver than ours. The polynomial of degree one adds a column of ones."""
+    regression = LogisticRegression(solver="newton-cholesky", fit_intercept=False, tol=1e-8, **options)
+    return make_pipeline(PolynomialFeatures(1), regression)
+
+
 def test_the_head_is_a_logistic_regression_whose_bias_stays_small():
     rng = np.random.default_rng(0)
     features = rng.normal(8, rng.uniform(1, 4, 40), (80, 40))
     truth = features[:, 0] + rng.normal(size=80) > 8
     weights, bias = (each[1] - each[0] for each in HeadFitter(features[None], truth, np.arange(60)).fit(0.1))
-    # liblinear is another solver, and it too penalises the bias.
-    peer = make_pipeline(
-        StandardScaler(with_mean=False), LogisticRegression(alpha=10, solver="liblinear", tol=1e-8)
-    )
+    peer = make_pipeline(StandardScaler(with_mean=False), with_a_penalised_bias(alpha=10))
     expected = peer.fit(features[:60], truth[:60]).decision_function(features[60:])
     assert features[60:] @ weights + bias == pytest.approx(expected, abs=0.01)
     assert abs(bias) < 0.1
@@ -160,16 +163,14 @@ def test_the_penalty_is_that_of_a_grid_search_over_the_training_subjects(signal)
     features = np.random.default_rng(0).normal(size=(100, 300)) + signal * np.outer(truth - 0.5, np.ones(300))
     fold = make_folds(truth, np.arange(100).astype(str), 5, seed=0)[0]
     search = GridSearchCV(
-        LogisticRegression(solver="liblinear"),
-        {"C": [prior / 300 for prior in (2, 6, 20, 60, 200)]},
+        with_a_penalised_bias(),
+        {"logisticregression__alpha": [300 / prior for prior in (2, 6, 20, 60, 200)]},
         scoring="neg_log_loss",
         cv=[(np.setdiff1d(fold.training, held), held) for held in fold.validations],
     ).fit(features / features[fold.training].std(axis=0), truth)
     features[fold.test] = np.nan
-    assert (
-        HeadFitter(features[None], truth, fold.training).best_strength(fold.validations)
-        == search.best_params_["C"]
-    )
+    strength = HeadFitter(features[None], truth, fold.training).best_strength(fold.validations)
+    assert 1 / strength == pytest.approx(search.best_params_["logisticregression__alpha"])
 
 
 def test_attention_overlaps_agree_with_pytorch_grad_cam(grid):

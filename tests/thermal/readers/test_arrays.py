@@ -62,7 +62,7 @@ def test_files_that_matlab_itself_wrote_agree_with_scipy():
     compared = 0
     for file in (Path(scipy.io.matlab.__file__).parent / "tests/data").glob("test*_[67].*.mat"):
         if (data := file.read_bytes()).startswith(matlab.MAGIC):
-            theirs = scipy.io.loadmat(file)
+            theirs = scipy.io.loadmat(file, spmatrix=False)
             for name, array in matlab.variables(data):
                 if name in theirs and array.dtype.kind != "U":
                     assert np.array_equal(array, theirs[name]), file.name
