@@ -7,6 +7,7 @@ from typing import Any
 
 import timm
 import torch
+from huggingface_hub import constants as hub
 from torch import Tensor, nn
 
 from ..support.errors import PaletteAuditError, brief
@@ -21,6 +22,8 @@ ARCHITECTURES = {
 }
 PRETRAINED, RANDOM = "imagenet", "random"
 OPSET = 18
+_LONGEST_WAIT = 86_400
+"""Seconds for the hub to answer. Sites with a mirror set years, which overflows the timer of its client."""
 
 
 class Network(nn.Module):
@@ -101,6 +104,7 @@ def build(
 ) -> Network:
     """With a new head. `weights` is `imagenet`, `random` or a file's path."""
     name = timm_name(arch)
+    hub.HF_HUB_ETAG_TIMEOUT = min(hub.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     try:
         core: Any = timm.create_model(name, pretrained=weights == PRETRAINED, num_classes=classes)
     except Exception as error:  # The hub's errors share no base class.

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# Each core already has a worker of pytest, beside which the idle threads of BLAS and torch would spin.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 from palette_audit.models.model import DEMO_MODEL, Model
 from palette_audit.thermal.phantoms import phantoms, write_labelled_set

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +57,7 @@ def remarks(
     shapes = [example.levels.shape for example in examples]
     # Frames cropped to the subject all differ in size, and yet a side or their ratio may tell.
     rows, columns = np.transpose(shapes)
-    aurocs = [float(roc_auc_score(truth, measure)) for measure in (rows, columns, rows / columns)]
+    aurocs = [cast(float, roc_auc_score(truth, measure)) for measure in (rows, columns, rows / columns)]
     suspects = {
         "The palette": gives_label_away([e.palette for e in examples], truth.tolist(), subjects),
         "Equalised tone": gives_label_away(

@@ -40,7 +40,7 @@ def fit_calibration(runs: Runs, resolution: Resolution, textures: int, max_chang
         [harm.of_copies(before, bare), np.abs(leads(residuals, ranked_by=corrected)[:, 0])]
     )
     (size_weights, expected), usual_sizes = regressions.sizes(sizes), regressions.means(sizes)
-    largest = usual_sizes[:, 1].max() * RELATIVE_SIZES[1] + 1e-9
+    largest = float(usual_sizes[:, 1].max()) * RELATIVE_SIZES[1] + 1e-9
     margins = harm.margins(before, corrected, expected[:, 1], largest, max_changed)
 
     usual = _usual(runs.frames)

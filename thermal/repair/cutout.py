@@ -143,11 +143,12 @@ def without_false_holes(subject: Mask, distance: _Distance) -> Mask:
     if count <= 2:
         return subject
     edge = np.flatnonzero(background & grown(subject, 1))
-    owners, steepness = (np.take(each, edge) for each in (numbers, cv2.dilate(distance, window(1))))
+    numbers = np.asarray(numbers, np.int32)
+    owners, steepness = numbers.take(edge), cv2.dilate(distance, window(1)).take(edge)
     lengths = np.bincount(owners, minlength=count)
     gentle = np.bincount(owners, steepness, count) < _STEEP * lengths
     gentle[lengths.argmax()] = False
-    return subject | gentle.take(np.asarray(numbers, np.int32)) if gentle.any() else subject
+    return subject | gentle.take(numbers) if gentle.any() else subject
 
 
 def border_colour(rgb: Rgb) -> tuple[NDArray[np.uint8], float]:

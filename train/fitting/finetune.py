@@ -7,6 +7,7 @@ import statistics
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import cast
 
 import numpy as np
 import torch
@@ -216,7 +217,7 @@ def _score(labels: Indices, probabilities: NDArray[np.float64]) -> tuple[float, 
     A small validation set often ties on it, and the loss then tells which epoch is better.
     """
     given = probabilities[:, 1] if probabilities.shape[1] == 2 else probabilities
-    return float(roc_auc_score(labels, given, multi_class="ovr")), -float(log_loss(labels, given))
+    return cast(float, roc_auc_score(labels, given, multi_class="ovr")), -float(log_loss(labels, given))
 
 
 def _refit(job: Job, on_epoch: OnEpoch | None, task: tuple[Cell, int]) -> Network:
