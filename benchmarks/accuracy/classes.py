@@ -37,8 +37,9 @@ def main():
     parser.add_argument("network", choices=NETWORKS)
     parser.add_argument("--two", action="store_true")
     asked = parser.parse_args()
-    model, rng = model_in(asked.folder, asked.network, not asked.two), np.random.default_rng(0)
-    recipe, unseen = model.metadata.recipe, phantoms(60, seed=5, views=1, graded=not asked.two)
+    folder = asked.folder / f"{asked.network}_{2 if asked.two else 3}"
+    model, rng = model_in(folder, asked.network, not asked.two), np.random.default_rng(0)
+    recipe, unseen = model.metadata.recipe, phantoms(240, seed=5, views=1, graded=not asked.two)
     bare = model.predict([recipe.tensor(recipe.scaling.levels(each.celsius)) for each in unseen])
     clean = np.array([each.answer.prediction for each in bare])
     print(

@@ -2,9 +2,9 @@
 
     python -m benchmarks.accuracy.promise FOLDER feet|rooms MODEL... [--tune FOLD]
 
-MODEL is `resnet50` or `mobilenetv2`, which are frozen, or `finetuned`; each may end in `+augment`. Models are
-trained on the `tune` half of the feet, kept in FOLDER, and tested on the `report` half. With `--tune` both
-come from the `tune` half. `rooms` are the same feet in unmasked frames of 640×480.
+MODEL is `resnet50` or `mobilenetv2`, which are frozen, or `finetuned`; each may end in `+augment` or `+int8`.
+Models are trained on the `tune` half of the feet, kept in FOLDER, and tested on the `report` half. With
+`--tune` both come from the `tune` half. `rooms` are the same feet in unmasked frames of 640×480.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from scenes import DATA, draw, feet, saved
 from sklearn.metrics import roc_auc_score
 
 import palette_audit as pa
+from palette_audit.export.modelfile import Int8
 from palette_audit.export.run import export_run
 from palette_audit.models.runtime import open_session
 from palette_audit.support.parallel import usable_cores
@@ -57,7 +58,7 @@ def split(scenes, fold):
 
 
 def model_file(folder, name, rows):
-    network, _, augment = name.partition("+")
+    network, _, variant = name.partition("+")
     if not (folder / "data").exists():
         (folder / "data").mkdir(parents=True)
         for number, row in enumerate(rows):
@@ -68,9 +69,10 @@ def model_file(folder, name, rows):
     if network == "finetuned":
         fitting = {"archs": ("mobilenetv2",), "epochs": 12, "patience": 5, "folds": 2}
     if not (folder / name / "study.json").exists():
-        settings = Settings(palettes=("ironbow",), augment=bool(augment), **fitting)
+        settings = Settings(palettes=("ironbow",), augment=variant == "augment", **fitting)
         train(folder / "data", folder / name, settings, labels=folder / "data/labels.csv")
-    return export_run(folder / name, folder / name / "models")[0]
+    int8 = Int8(max_drift=1) if variant == "int8" else None
+    return export_run(folder / name, folder / name / "models", int8=int8)[0]
 
 
 def sent(row, scenes):
