@@ -19,6 +19,15 @@ def real_data():
     return Path(folder)
 
 
+@pytest.fixture(scope="module")
+def short_calibration():
+    """For modules that write many model files, and ask nothing of their margins or habits."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, count in {"_COPIES": 2, "_HABIT_FRAMES": 6, "_BENT_FRAMES": 6}.items():
+            patch.setattr(f"palette_audit.export.calibration.runs.{name}", count)
+        yield
+
+
 @pytest.fixture(scope="session")
 def demo_model():
     """An Ironbow model of the phantoms, which have no masked background."""

@@ -17,6 +17,8 @@ from palette_audit.support.errors import PaletteAuditError
 from palette_audit.thermal.palettes import PAPER_PALETTES
 from palette_audit.thermal.palettes.tables import get_palette
 
+pytestmark = pytest.mark.usefixtures("short_calibration")
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):

@@ -21,6 +21,8 @@ from palette_audit.models.runtime import ort
 from palette_audit.thermal.palettes.tables import get_palette
 from palette_audit.thermal.recipe import Recipe
 
+pytestmark = pytest.mark.usefixtures("short_calibration")
+
 PHANTOMS = plain_phantoms(12, seed=3)
 
 

@@ -19,6 +19,8 @@ from torch import nn
 
 import palette_audit as pa
 
+pytestmark = pytest.mark.usefixtures("short_calibration")
+
 SAID = ("--resize", "pillow-bilinear", "--channels", "rgb", "--normalize", "0:1")
 
 

@@ -27,6 +27,8 @@ from palette_audit.thermal.phantoms import write_labelled_set
 from palette_audit.thermal.readers import read
 from palette_audit.thermal.recipe import Recipe
 
+pytestmark = pytest.mark.usefixtures("short_calibration")
+
 SIZE = (64, 96)
 REFERENCE, HELD_OUT = plain_phantoms(20, seed=3), plain_phantoms(10, seed=4)
 RECIPE = Recipe(palette=get_palette("ironbow"), size=SIZE)
