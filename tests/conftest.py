@@ -23,7 +23,12 @@ def real_data():
 def short_calibration():
     """For modules that write many model files, and ask nothing of their margins or habits."""
     with pytest.MonkeyPatch.context() as patch:
-        for name, count in {"_COPIES": 2, "_HABIT_FRAMES": 6, "_BENT_FRAMES": 6}.items():
+        for name, count in {
+            "_MOST_ORIGINALS": 48,
+            "_COPIES": 2,
+            "_HABIT_FRAMES": 6,
+            "_BENT_FRAMES": 6,
+        }.items():
             patch.setattr(f"palette_audit.export.calibration.runs.{name}", count)
         yield
 

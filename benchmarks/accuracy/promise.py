@@ -19,8 +19,7 @@ from scenes import DATA, draw, feet, saved
 from sklearn.metrics import roc_auc_score
 
 import palette_audit as pa
-from palette_audit.export.modelfile import Int8
-from palette_audit.export.run import export_run
+from palette_audit.export.run import Int8, export_run
 from palette_audit.models.runtime import open_session
 from palette_audit.support.parallel import usable_cores
 from palette_audit.train.study import Settings, train

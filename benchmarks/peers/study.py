@@ -26,7 +26,6 @@ from sklearn.preprocessing import StandardScaler
 
 PALETTES = ("white_hot", "ironbow", "rainbow", "arctic", "inferno")
 BATCH = 32
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 name, labels, out, *tuning = sys.argv[1:]
 with Path(labels).open() as file:
@@ -35,7 +34,7 @@ truth = np.array([row["label"] == "diabetic" for row in rows]).astype(int)
 subjects = np.array([row["subject"] for row in rows])
 frames = [np.loadtxt(FEET / row["path"], delimiter=",") for row in rows]
 torch.manual_seed(0)
-start = timm.create_model(name, pretrained=True, num_classes=2).eval().to(DEVICE)
+start = timm.create_model(name, pretrained=True, num_classes=2).eval()
 config = start.pretrained_cfg
 
 
@@ -62,7 +61,7 @@ def folds(count):
 
 @torch.no_grad()
 def outputs(model, inputs):
-    return torch.cat([model.eval()(batch.to(DEVICE)).cpu() for batch in inputs.split(BATCH)])
+    return torch.cat([model.eval()(batch) for batch in inputs.split(BATCH)])
 
 
 def attention(model, inputs):
@@ -111,9 +110,7 @@ def fine_tuned(count, epochs):
         for _ in range(epochs):
             for batch, answers in loader:
                 optimiser.zero_grad()
-                torch.nn.functional.cross_entropy(
-                    model.train()(batch.to(DEVICE)), answers.to(DEVICE)
-                ).backward()
+                torch.nn.functional.cross_entropy(model.train()(batch), answers).backward()
                 optimiser.step()
             yield model
 

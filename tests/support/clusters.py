@@ -23,7 +23,7 @@ class Cluster:
 @contextmanager
 def dask(folder, *arguments, installed=True):
     """Unless `installed`, the process fails to import palette-audit."""
-    env = os.environ | {"DASK_TEMPORARY_DIRECTORY": str(folder), "OMP_NUM_THREADS": "1"}
+    env = os.environ | {"DASK_TEMPORARY_DIRECTORY": str(folder)}
     if not installed:
         (folder / "bare").mkdir(exist_ok=True)
         (folder / "bare/palette_audit.py").write_text("raise ModuleNotFoundError('no palette_audit')")

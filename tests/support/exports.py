@@ -19,7 +19,6 @@ from palette_audit.train.settings import Settings
 from palette_audit.train.study import train
 
 # On networks this small a second thread only waits.
-torch.set_num_threads(1)
 
 _WITHOUT_TORCH = """
 import sys

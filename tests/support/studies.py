@@ -7,7 +7,6 @@ import sys
 
 import numpy as np
 import pytest
-import torch
 
 from palette_audit.cli.train import main
 from palette_audit.thermal.phantoms import phantoms, write_labelled_set
@@ -15,7 +14,6 @@ from palette_audit.train.settings import Settings
 from palette_audit.train.study import train
 
 # On networks this small a second thread only waits.
-torch.set_num_threads(1)
 
 SHAPE = (48, 64)
 TINY = {"archs": ("test_resnet",), "palettes": ("ironbow",), "weights": "random", "size": 32, "folds": 2}

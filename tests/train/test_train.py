@@ -101,7 +101,6 @@ def test_fine_tuning_in_mixed_precision(data, tmp_path, monkeypatch):
 def test_training_and_the_guard_feed_the_model_the_same_bytes(data, tmp_path, fed, monkeypatch, span):
     study(data, tmp_path / "run", epochs=1, range=span, holdout=0.2)
     trained_on = {image for training, images in fed if training for image in images}
-    monkeypatch.setattr("palette_audit.export.calibration.runs._MOST_ORIGINALS", 48)
     (path,) = export_run(tmp_path / "run", tmp_path / "models")
     model, given, predict = Model.load(path), [], Model.predict
     monkeypatch.setattr(Model, "predict", lambda m, tensors: given.extend(tensors) or predict(m, tensors))
