@@ -44,13 +44,16 @@ class Network(nn.Module):
         return self.core(self.normalised(images))
 
     @property
+    def has_linear_head(self) -> bool:
+        return isinstance(self.core.get_classifier(), nn.Linear)
+
+    @property
     def head(self) -> nn.Linear:
-        head = self.core.get_classifier()
-        if not isinstance(head, nn.Linear):
+        if not self.has_linear_head:
             raise PaletteAuditError(
                 "This network does not end in one linear layer. Train it without --frozen."
             )
-        return head
+        return self.core.get_classifier()
 
     def check_size(self, size: tuple[int, int]) -> None:
         try:

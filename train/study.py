@@ -33,10 +33,11 @@ from ..thermal.recipe import Recipe
 from ..thermal.site import Site
 from .checks import refuse_duplicates, remarks
 from .fitting.augment import degraded_copies
-from .fitting.finetune import fit_finetuned, torch_device
+from .fitting.finetune import fit_finetuned
 from .fitting.frozen import fit_frozen
 from .fitting.job import DEVICE, Execution, Job, TrainingSet
 from .fitting.threshold import too_few_cases
+from .fitting.trainer import torch_device
 from .folds import held_out, make_folds
 from .report import write_reports
 from .run import Run

@@ -17,7 +17,7 @@ from packaging.requirements import Requirement
 from palette_audit.models import runtime
 from palette_audit.models.model import DEMO_MODEL, Model
 from palette_audit.support.errors import PaletteAuditError
-from palette_audit.train.fitting.finetune import torch_device
+from palette_audit.train.fitting.trainer import torch_device
 
 CUDA = "CUDAExecutionProvider"
 PROVIDER = Path(runtime.ort.__file__).with_name("capi") / "libonnxruntime_providers_cuda.so"

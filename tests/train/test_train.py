@@ -8,25 +8,27 @@ from itertools import chain
 import numpy as np
 import pytest
 import torch
+from cameras import defocused
 from commands import command
 from sklearn.metrics import roc_auc_score
-from studies import easy_set, rows_of, small_set, study, train_palette
+from studies import SHAPE, easy_set, rows_of, small_set, study, train_palette
 
 from palette_audit.audit.guard.examine import Guard
 from palette_audit.audit.guard.simulation import Simulator
 from palette_audit.export.run import export_run
 from palette_audit.models.checkpoint import Checkpoint
 from palette_audit.models.model import Model
-from palette_audit.models.networks import Network
+from palette_audit.models.networks import Network, build
 from palette_audit.models.sample import TrainingSample
 from palette_audit.support.errors import PaletteAuditError
 from palette_audit.thermal.palettes.tables import get_palette
+from palette_audit.thermal.phantoms import phantoms
 from palette_audit.thermal.profile.condition import Specimen
 from palette_audit.thermal.profile.reference import Profile
 from palette_audit.thermal.profile.scene import Scene
 from palette_audit.thermal.readers import read
 from palette_audit.thermal.recipe import Recipe, Scaling
-from palette_audit.train.fitting import finetune
+from palette_audit.train.fitting import trainer
 from palette_audit.train.fitting.augment import degraded_copies
 from palette_audit.train.folds import make_folds
 from palette_audit.train.settings import Settings, cells_of
@@ -93,7 +95,7 @@ def test_fine_tuning_learns_stops_early_and_refits_for_the_median_epoch(data, tm
 
 def test_fine_tuning_in_mixed_precision(data, tmp_path, monkeypatch):
     """As on a GPU. The CPU emulates it."""
-    monkeypatch.setattr(finetune, "_half_precision", lambda device: torch.bfloat16)
+    monkeypatch.setattr(trainer, "_half_precision", lambda device: torch.bfloat16)
     assert study(data, tmp_path, epochs=4, batch_size=4).cells[0].auroc > 0.8
 
 
@@ -141,6 +143,29 @@ def test_a_mixed_and_augmented_model_trains_on_every_view(data, tmp_path, fed):
     assert seen.count("degraded") / len(seen) == pytest.approx(1 / 2, abs=0.05)
     # Validation and tests are on clean frames. The first batch only tries the input's size.
     assert all(image in clean for training, images in fed[1:] if not training for image in images)
+
+
+def test_augmented_fine_tuning_keeps_what_was_pretrained_and_is_steadier_than_its_start(data, tmp_path):
+    torch.manual_seed(0)
+    torch.save(start := build("test_resnet", "random").core.state_dict(), tmp_path / "start.pt")
+    settings = {"weights": str(tmp_path / "start.pt"), "augment": True, "epochs": 9, "patience": 1}
+    (cell,) = study(data, tmp_path / "tuned", batch_size=16, **settings).cells
+    study(data, tmp_path / "frozen", frozen=True, **settings)
+    assert cell.auroc > 0.9
+    assert min(cell.chosen) >= 8
+    tuned, frozen = (Checkpoint.load(next(tmp_path.glob(f"{run}/*/*.pt"))) for run in ("tuned", "frozen"))
+    kept = {name for name, each in tuned.network.core.state_dict().items() if each.equal(start[name])}
+    assert {name for name in start if "running" in name} <= kept
+    assert "conv1.0.weight" in start.keys() - kept
+
+    def unsteadiness(checkpoint):
+        """How far defocus moves the logit of unseen scenes."""
+        recipe, scenes = checkpoint.metadata.recipe, [p.celsius for p in phantoms(30, seed=9, shape=SHAPE)]
+        tensors = [recipe.tensor(recipe.scaling.levels(c)) for s in scenes for c in (s, defocused(s, 2))]
+        logits = checkpoint.network(torch.tensor(np.stack(tensors))).diff().detach().reshape(-1, 2)
+        return logits.diff().abs().mean()
+
+    assert unsteadiness(tuned) < unsteadiness(frozen)
 
 
 @pytest.mark.parametrize("masked", [False, True])

@@ -11,7 +11,7 @@ from ..folds import Fold
 from ..run import Arrays
 from ..settings import Cell
 from .features import Features, chunks
-from .heads import Head, HeadFitter
+from .heads import HeadFitter
 from .job import ATTENTION, CHOSEN, DEVICE, THRESHOLD, Execution, Job
 
 
@@ -45,7 +45,7 @@ def fit_frozen(
             )
             weights_of |= {frame: head.weights[[number]] for frame, number in shown.items()}
             if not pooled:
-                _set_head(network, head)
+                head.give_to(network)
                 arrays[ATTENTION] = np.concatenate(
                     [
                         by_gradients(
@@ -63,7 +63,7 @@ def fit_frozen(
                 [weighted_maps(maps[None], weights_of[n]) for n, maps in enumerate(stored.maps(cell.own))]
             )
         median = float(np.exp(np.median(np.log(results[CHOSEN]))))
-        _set_head(network, HeadFitter(stack, labels, job.frames.everyone, copies).fit(median))
+        HeadFitter(stack, labels, job.frames.everyone, copies).fit(median).give_to(network)
         yield cell, results, network
 
 
@@ -72,8 +72,3 @@ def _threshold(job: Job, fitter: HeadFitter, fold: Fold, strength: float) -> flo
     if job.settings.sensitivity is None:
         return job.decision.threshold
     return job.threshold(np.concatenate(fold.validations), fitter.held_out(fold.validations, strength))
-
-
-def _set_head(network: Network, head: Head) -> None:
-    network.head.weight.data = torch.tensor(head.weights, dtype=torch.float32)
-    network.head.bias = torch.nn.Parameter(torch.tensor(head.biases, dtype=torch.float32))

@@ -6,15 +6,18 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import ThreadpoolController
 
 from ...export.calibration.linear import principal_axes, spread_of
 from ...models.decision.contests import softmax
+from ...models.networks import Network
 from ..folds import Indices
 
-_PRIORS = (2, 6, 20, 60, 200)
+USUAL_PRIOR = 20
+_PRIORS = (2, 6, USUAL_PRIOR, 60, 200)
 """The logit's prior variance: the number of features over scikit-learn's alpha. Each fold chooses one."""
 _DIRECTIONS = 1024
 """The directions of the features that are shrunk for invariance. Cameras hardly move them in any other."""
@@ -30,6 +33,12 @@ class Head(NamedTuple):
 
     def probabilities(self, features: NDArray) -> NDArray[np.floating]:
         return softmax(features @ self.weights.T + self.biases)
+
+    def give_to(self, network: Network) -> None:
+        weights, biases = (
+            torch.tensor(each, dtype=torch.float32, device=network.mean.device) for each in self
+        )
+        network.head.weight.data, network.head.bias = weights, torch.nn.Parameter(biases)
 
 
 @dataclass(frozen=True, eq=False)
