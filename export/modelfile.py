@@ -18,6 +18,9 @@ from ..models.seal import sealed
 from ..support.atomic import write_atomically
 from ..support.errors import PaletteAuditError
 from ..support.parallel import Progress, quietly, threads_unless
+from ..thermal.profile.fitted import parts_of
+from ..thermal.profile.greyed import GreyedTest
+from ..thermal.profile.scene import Scene
 from ..thermal.recipe import Levels
 from . import MAX_CHANGED
 from .calibration.run import calibrated
@@ -94,11 +97,24 @@ def write_calibrated(
     progress: Progress,
 ) -> None:
     """`graph` has our input and outputs already, and no calibration."""
+    metadata = _with_todays_greyed_test(metadata, sample)
     with threads_unless(None) as executor:
         load = partial(_loaded, metadata=metadata, path=path)
         graph, calibration = calibrated(graph, load, sample, max_changed, executor, progress)
     metadata = metadata.model_copy(update={"format": FORMAT, "calibration": calibration})
     write_atomically(path, _serialised(graph, metadata))
+
+
+def _with_todays_greyed_test(metadata: Metadata, sample: TrainingSample) -> Metadata:
+    """That of format 1 misses many JPEGs."""
+    if metadata.profile.greyed.means:
+        return metadata
+    masked = metadata.recipe.scaling.masked
+    scenes = [Scene(levels, masked).mapped(np.arange(256)) for levels in sample.frames]
+    profile = metadata.profile.model_copy(
+        update={"greyed": GreyedTest.fit(scenes, parts_of(sample.subjects))}
+    )
+    return metadata.model_copy(update={"profile": profile})
 
 
 def check_budget(max_changed: float) -> None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, Self
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
@@ -13,7 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from ..thermal.conditions import Difference
 from ..thermal.profile.condition import Measured, Resolution
 from ..thermal.profile.habits import Aspect
-from ..thermal.recipe import Levels, Range
+from ..thermal.profile.outline import Edges, Outline
+from ..thermal.recipe import Range
 from .decision import Floats
 from .decision.contests import softmax
 
@@ -25,8 +25,6 @@ _FURTHEST = 6.0
 """In standard deviations. Beyond it a linear model would only extrapolate."""
 _UNTRIED_COLOURS = 1.1
 """A ratio of errors. The calibration tried compression and overlays in other palettes than a learned one."""
-_SMALL, _THUMBNAIL = (32, 32), (8, 8)
-"""In cells: where only a subject's outline is an edge, and where it may have moved a little."""
 RELATIVE_SIZES = (0.4, 3.0)
 """Multiples of its condition's mean, between which the harm and the error of one image are expected."""
 
@@ -97,16 +95,13 @@ class Top(_Frozen):
     """The score below which a frame looks upside down."""
 
     @staticmethod
-    def lopsidedness(levels: Levels) -> NDArray[np.float32]:
-        """A thumbnail of its edges, less itself upside down. Edges lie alike in warm and in cold subjects."""
-        small = cv2.resize(levels, _SMALL, interpolation=cv2.INTER_AREA).astype(np.float32)
-        down, across = np.gradient(small)
-        edges = cv2.resize(np.sqrt(np.hypot(down, across)), _THUMBNAIL, interpolation=cv2.INTER_AREA)
+    def lopsidedness(edges: Edges) -> NDArray[np.float32]:
+        """A frame's edges, less themselves upside down."""
         lopsided = (edges - edges[::-1, ::-1]).ravel()
         return np.float32(1 / (np.linalg.norm(lopsided) + 1e-6)) * lopsided
 
-    def is_below(self, levels: Levels) -> bool:
-        return bool(self.lopsidedness(levels) @ self.weights.values < self.least)
+    def is_below(self, edges: Edges) -> bool:
+        return bool(self.lopsidedness(edges) @ self.weights.values < self.least)
 
 
 class Effect(_Frozen):
@@ -211,6 +206,7 @@ class Calibration(_Frozen):
     """Sizes of error, each with the margin that keeps to the budget."""
     bending: float
     """The error of a lead for each level by which a learned table misplaces its colours."""
+    outline: Outline
     top: Top | None = None
     """None where the training scenes look alike upside down, so that none may be turned over."""
     population: Population | None = None

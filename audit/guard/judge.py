@@ -116,8 +116,10 @@ def _upright(model: Model, calibration: Calibration, specimen: Specimen) -> _Loo
         low, high = calibration.usual["aspect"] if turns else calibration.aspects
         if low <= np.log(columns / rows if turns % 2 else rows / columns) <= high:
             measured = calibration.resolution.measure(specimen.turned(turns), recipe.scaling.masked)
+            if not calibration.outline.fits(measured.edges):
+                continue
             looks.append(_Look(turns, measured, _predict(model, measured.tensor(recipe), measured.shape)))
-            if not turns and looks[0].is_familiar and not (top and top.is_below(measured.levels)):
+            if not turns and looks[0].is_familiar and not (top and top.is_below(measured.edges)):
                 return looks[0]
     best = min(looks, key=lambda look: look.prediction.unfamiliar, default=None)
     if best and not looks[0].turns:

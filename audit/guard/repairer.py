@@ -195,9 +195,7 @@ class Repairer:
         if not self.profile or _is_blank(cleaned):
             return palette
         scene, grey = self._scene(cleaned), palette.is_grey and not stated
-        if grey and self.profile.greyed.fires(scene, cleaned, palette):
-            # That test knows only the model's own scenes, and any other may set it off.
-            reason = "greyed" if self.profile.greyed.knows(scene) else "scene"
+        if grey and (reason := self.profile.greyed.objection(scene, cleaned, palette)):
             refusal = self._unlike_training(scene)
             refusal = refusal if refusal and refusal.reasons == ("scene",) else _withheld(reason)
             return replace(refusal, palette=palette, candidates=(palette.name,))

@@ -25,6 +25,7 @@ from palette_audit.support.parallel import usable_cores
 from palette_audit.train.study import Settings, train
 
 PICTURES, GREYED = "The database's pictures", "Jet turned grey"
+FOLDING = ("turbo", "rainbow", "flir_rainbow.full", "arctic", "hsv", "nipy_spectral")
 OTHER_PALETTES = ("rainbow", "arctic", "inferno", "white_hot")
 
 
@@ -80,6 +81,10 @@ def sent(row, scenes):
     for name, camera in (CAMERAS | REPAIRS | TURNS | FAULTS).items():
         yield name, camera(celsius, rng)
     yield GREYED, saved(draw(celsius, "jet", background=0).convert("L"))
+    quality, other = rng.integers(60, 96), str(rng.choice(FOLDING))
+    yield "White Hot JPEG", saved(draw(celsius, "white_hot"), quality)
+    for name, palette in (("Jet", "jet"), ("Another palette", other)):
+        yield f"{name} turned grey, JPEG", saved(draw(celsius, palette, background=0).convert("L"), quality)
     if scenes == "feet":
         yield PICTURES, (DATA / "plantar/pictures" / row["path"]).with_suffix(".png")
 

@@ -8,6 +8,8 @@ from ...models.calibration import RELATIVE_SIZES, Array, Calibration, Effect, wi
 from ...models.decision.contests import leads
 from ...thermal.conditions import CONDITIONS, Condition
 from ...thermal.profile.condition import Resolution
+from ...thermal.profile.fitted import parts_of
+from ...thermal.profile.outline import Outline
 from ...thermal.recipe import Range
 from .corrections import Regressions
 from .linear import Matrix
@@ -73,6 +75,7 @@ def fit_calibration(runs: Runs, resolution: Resolution, textures: int, max_chang
         sizes=Array.of(size_weights),
         margins=tuple(map(tuple, margins.T.tolist())),
         bending=_bending(runs.bent),
+        outline=_outline(runs),
         repainting=repainting,
         redrawing=redrawing,
     )
@@ -96,6 +99,12 @@ def _effect(condition: Condition, figures: Matrix, margins: Matrix, harm: Harm) 
 def _bending(pairs: Sequence[tuple[Run, Run]]) -> float:
     moves = [leads(after.logits - before.logits, ranked_by=after.logits)[0] for before, after in pairs]
     return float(np.abs(moves).mean()) / BENT_BY
+
+
+def _outline(runs: Runs) -> Outline:
+    """A site's habits of tone and framing make no other scene. An audit names them for what they are."""
+    sound = [*runs.sound, *(after for pairs in runs.habits for _, after in pairs)]
+    return Outline.fit(np.array([run.measured.edges for run in sound]), parts_of(subjects_of(sound)))
 
 
 def _usual(frames: Sequence[Run]) -> dict[str, Range]:

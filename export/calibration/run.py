@@ -16,7 +16,7 @@ from .familiarity import Familiarity
 from .fit import fit_calibration
 from .outputs import with_checks, with_features
 from .population import fit_population
-from .runs import UPSIDE_DOWN, Runner, Runs
+from .runs import UPSIDE_DOWN, Runner, Runs, subjects_of
 from .top import fit_top
 
 
@@ -45,12 +45,10 @@ def calibrated(
 
 def _familiarity(runs: Runs, width: int | None) -> Familiarity:
     """Of the first `width` features, or of all."""
-    # A model of left hands must not come to know right ones, so the mirrored variants stay out.
-    sound = [run for run in (*runs.frames, *runs.jpegs, *runs.variants, *runs.copies) if not run.mirrored]
     return Familiarity.fit(
-        sound=np.array([run.features[:width] for run in sound]),
+        sound=np.array([run.features[:width] for run in runs.sound]),
         clean=np.arange(len(runs.frames) + len(runs.jpegs)),
-        subjects=np.array([run.subject for run in sound]),
+        subjects=subjects_of(runs.sound),
         faulty=np.array([[run.features[:width] for run in each] for each in runs.faulty]),
         of_subjects=np.array([each[0].subject for each in runs.faulty]),
     )

@@ -95,6 +95,14 @@ class Runs:
     bent: list[tuple[Run, Run]]
     """Some of the frames, and each with its levels misplaced by `BENT_BY`, as by a learned table."""
 
+    @property
+    def sound(self) -> list[Run]:
+        """Those of the model's kind of scene, the frames and their JPEGs first.
+
+        A model of left hands must not come to know right ones, so the mirrored variants stay out.
+        """
+        return [run for run in (*self.frames, *self.jpegs, *self.variants, *self.copies) if not run.mirrored]
+
 
 @dataclass(frozen=True)
 class Runner:

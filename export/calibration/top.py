@@ -7,6 +7,7 @@ import numpy as np
 
 from ...models.calibration import Array, Top
 from ...models.sample import TrainingSample
+from ...thermal.profile.outline import edges_of
 from .linear import Matrix, folds
 
 _SECOND_LOOKS = 0.005
@@ -17,7 +18,7 @@ _SHRINKAGE = 0.3
 
 def fit_top(sample: TrainingSample) -> Top:
     rows, subjects = (
-        np.array([Top.lopsidedness(levels) for levels in sample.frames]),
+        np.array([Top.lopsidedness(edges_of(levels)) for levels in sample.frames]),
         np.array(sample.subjects),
     )
     scores = np.zeros(len(rows))

@@ -77,6 +77,7 @@ def test_the_run_exports_to_a_model_that_predicts(tmp_path):
     with np.load(STORED / "run/frames.npz") as frames:
         picture = model.metadata.recipe.palette.colours[frames["arr_0"]]
     assert pa.guard(picture, model).probability is not None
+    assert model.metadata.profile.greyed.means
 
 
 @pytest.mark.parametrize("kind", ["whole", "masked"])

@@ -13,6 +13,7 @@ from ..recipe import Levels, Range, Recipe, Rgb
 from ..resizing.filters import Pixels
 from ..sensor import resampled
 from .detail import Detail
+from .outline import Edges, edges_of
 
 _SIZE_TOLERANCE = 1.1
 """A ratio of sides. Sensors this alike, such as 320×240 and 336×256, show a network the same detail."""
@@ -74,6 +75,7 @@ class Measured:
     aspect: float
     """The logarithm of its height over its width."""
     detail: Detail
+    edges: Edges
     wear: Wear
     degrees: float | None
     """The kelvins of one level, where they are known."""
@@ -148,6 +150,7 @@ class Resolution(BaseModel):
             resized=(side > self.most) - (side < self.least),
             aspect=float(np.log(rows / columns)),
             detail=Detail.of(levels, masked),
+            edges=edges_of(levels),
             wear=specimen.wear,
             degrees=span and (span[1] - span[0]) / 255,
             picture=specimen.picture if levels is specimen.levels else None,

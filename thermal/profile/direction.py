@@ -5,7 +5,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .fitted import Fitted, precision_of
+from .fitted import Fitted, mahalanobis, precision_of
 from .scene import Scene
 
 Direction = Literal["forward", "reversed", "unsure"]
@@ -69,7 +69,7 @@ class DirectionTest(Fitted):
 def _measure(patterns: NDArray, mean: NDArray, precision: NDArray) -> tuple[NDArray, NDArray]:
     """Each pattern's discriminant, and its distance from the mean as it is and reversed."""
     offsets = np.stack([patterns - mean, -patterns - mean], axis=1)
-    return patterns @ precision @ mean, np.sqrt(((offsets @ precision) * offsets).sum(axis=2))
+    return patterns @ precision @ mean, mahalanobis(offsets, precision)
 
 
 def _direction(evidence: float, prior: float, distances: NDArray, furthest: float) -> Direction:

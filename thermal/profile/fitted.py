@@ -1,9 +1,11 @@
 """What the profile's tests share."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict
 
+_PARTS = 5
+"""The folds by subject in which the tests' errors are measured."""
 _LEAST_SHRINKAGE = 0.05
 """The share of a covariance that is a sphere, however many samples there are."""
 
@@ -12,6 +14,16 @@ class Fitted(BaseModel):
     """Numbers that were fitted to the training scenes, and that a model file stores."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+def parts_of(subjects: ArrayLike) -> NDArray[np.intp]:
+    """The fold of each scene, from its subject."""
+    return np.unique(subjects, return_inverse=True)[1] % _PARTS
+
+
+def mahalanobis(offsets: NDArray, precision: NDArray) -> NDArray:
+    """The length of each offset along the last axis, in standard deviations."""
+    return np.sqrt(((offsets @ precision) * offsets).sum(axis=-1))
 
 
 def precision_of(samples: NDArray) -> NDArray:

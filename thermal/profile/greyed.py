@@ -2,34 +2,47 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Self
+from itertools import cycle, islice
+from typing import Literal, Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..masks import shrunk
-from ..palettes.tables import Palette, get_palette
+from ..masks import Mask, histogram, shrunk
+from ..palettes.tables import Palette, built_in
+from ..recipe import Levels, scale
 from ..repair.clean import Cleaned
-from .fitted import Fitted, precision_of
-from .scene import LUMA, Scene
+from .fitted import Fitted, mahalanobis, precision_of
+from .scene import LUMA, Scene, sampled
 
-_FOLDING = ("rainbow", "jet", "turbo", "flir_rainbow", "flir_rainbow_hc", "arctic")
+_FOLDING = ("rainbow", "jet", "turbo", "flir_rainbow", "flir_rainbow_hc", "arctic", "hsv")
 """Palettes whose brightness rises and falls."""
-_LEAST_LIMIT = 3.0
-"""In log odds: the least evidence on which a picture is withheld."""
-_TRULY_GREY = 0.995
-"""The share of White Hot and Black Hot training scenes that the limit lets through."""
-_AT_A_PEAK, _NEARLY_WHITE = 3, 240
-"""In grey levels: what rounding and JPEG do to a brightest grey, and the least that White Hot reaches."""
-_PAST_ANY_PEAK = 248
-"""In levels: more than a JPEG makes of any such grey."""
+_LUMAS = LUMA, np.array([0.2126, 0.7152, 0.0722])
+"""The second is ITU-R BT.709, by which scikit-image and ImageMagick turn a picture grey."""
+_UNFOLDED = 4
+"""The kinds of true grey: White Hot and Black Hot, over the scene's own span and over a wider one."""
+_BLACK_HOT, _ON_WHITE = 1, 3.0
+"""Its place among them, and the log odds that it gains on a white background, which is its cold end."""
+_FORMS, _MOST_FORMS = 3, 256
+"""Of each training scene, and of all. Each form has another tone, so that the folds fall elsewhere."""
+_TONES = 0.3
+"""The standard deviation of the logarithm of such a tone's gamma."""
+_UNUSED = (0.45, 0.3)
+"""The largest shares of the palette that a wider span leaves unused, at its cold end and at its hot one."""
 _RINGING = 2
-"""In pixels: how far around a crest a JPEG's overshoot averages out."""
-_CREST = 0.015
-"""The least share of a subject at a fold's crest. A true extreme is a smaller spot."""
+"""In pixels: how far in from an outline a JPEG overshoots."""
+_GREY_BINS = 32
+_TRULY_GREY = 0.98
+"""The share of truly grey training scenes that the limit aims to let through."""
+_LIMITS = (-3.0, -1.0)
+"""In log odds. A false alarm costs a site one option, and a miss is a wrong answer, so doubt withholds."""
+_AT_A_PEAK, _PAST_A_PEAK = 2, 5
+"""In grey levels: what rounding does to a palette's brightest grey, and a JPEG's smoothed overshoot."""
+_NEARLY_WHITE = 240
+"""In grey levels: the least that a true grey reaches over its own span. To end there tells nothing."""
 _PEAK_ODDS = 13.0
-"""In log odds. A greyed picture always ends at its palette's brightest grey, and a true grey one seldom."""
+"""In log odds: for a palette whose brightest grey a picture ends at, and against one that it outshines."""
 _KNOWN = 0.995
 """The share of greyed training scenes that count as the model's kind of scene."""
 
@@ -38,75 +51,97 @@ class GreyedTest(Fitted):
     """Tells a grey thermogram from a colour one that was turned grey."""
 
     weights: tuple[tuple[float, ...], ...]
-    """A linear score, constant last, for: the scene, its reverse, and each folding palette's grey."""
+    """A linear score, constant last, for each kind of true grey and then each folding palette's grey."""
     limit: float
     caught: float
     """The share of greyed training scenes that it caught, out of fold."""
     means: tuple[tuple[float, ...], ...] = ()
-    """The average texture of each folding palette's grey. Format 1 lacks this and the next two."""
+    """The average signs of each folding palette's grey. Format 1 lacks this and the next two."""
     precision: tuple[tuple[float, ...], ...] = ()
     furthest: float = 0.0
     """The Mahalanobis distance from those within which greyed training scenes lie."""
 
     @classmethod
     def fit(cls, scenes: Sequence[Scene], parts: NDArray[np.intp]) -> Self:
-        palettes = [get_palette(name) for name in _FOLDING]
-        kinds = np.array([[k.texture for k in (s, s.reversed(), *map(s.greyed, palettes))] for s in scenes])
-        margins, distances = np.zeros(kinds.shape[:2]), np.zeros(kinds[:, 2:].shape[:2])
-        for part in np.unique(parts):
-            margins[parts == part] = _greyness(kinds[parts == part], _discriminants(kinds[parts != part]))
-            distances[parts == part] = _distance(kinds[parts == part, 2:], *_spread(kinds[parts != part, 2:]))
-        limit = max(_LEAST_LIMIT, float(np.quantile(margins[:, :2], _TRULY_GREY)))
-        caught = float((margins[:, 2:] > limit).mean())
-        means, precision = _spread(kinds[:, 2:])
+        rng, count = np.random.default_rng(0), min(_FORMS * len(scenes), _MOST_FORMS)
+        kinds = np.array([_in_every_grey(scene, rng) for scene in islice(cycle(scenes), count)])
+        folded, parts = kinds[:, _UNFOLDED:], np.resize(parts, count)
+        margins, distances = np.zeros(kinds.shape[:2]), np.zeros(folded.shape[:2])
+        for held in (parts == part for part in np.unique(parts)):
+            margins[held] = _greyness(kinds[held], _discriminants(kinds[~held]), _UNFOLDED)
+            distances[held] = _distance(folded[held], *_spread(folded[~held]))
+        limit = float(np.quantile(margins[:, :_UNFOLDED], _TRULY_GREY).clip(*_LIMITS))
+        means, precision = _spread(folded)
         return cls(
             weights=_discriminants(kinds).round(5).tolist(),
             limit=limit,
-            caught=caught,
+            caught=float((margins[:, _UNFOLDED:] > limit).mean()),
             means=means.round(4).tolist(),
             precision=precision.round(3).tolist(),
             furthest=float(np.quantile(distances, _KNOWN)),
         )
 
-    def fires(self, scene: Scene, cleaned: Cleaned, grey: Palette) -> bool:
-        """`scene` is that of a picture which was `cleaned` in a grey palette."""
+    def objection(self, scene: Scene, cleaned: Cleaned, grey: Palette) -> Literal["greyed", "scene"] | None:
+        """`scene` is that of a picture which was `cleaned` in a grey palette.
+
+        The test knows only the model's own scenes. Any other may set it off, and is then called that.
+        """
         if grey.colours[0, 0] > grey.colours[-1, 0]:
             scene, cleaned, grey = scene.reversed(), cleaned.reversed(), grey.reversed()
-        weights, (least, most), is_crest = np.array(self.weights), *_brightest(cleaned, grey)
-        # Format 1 takes no note of the brightest grey.
-        if self.means and any(least - _AT_A_PEAK <= peak <= most + _AT_A_PEAK for peak in _peaks()):
-            # A lossy Black Hot cut-out has lost its own, which were in its rim, and may end anywhere.
-            may_be_black_hot = cleaned.background_end == -1 and not is_crest
-            weights[:2, -1] -= _PEAK_ODDS, _PEAK_ODDS * (not may_be_black_hot)
-        return bool(_greyness(scene.texture, weights) > self.limit)
+        weights, greys = np.array(self.weights), grey.colours[:, 0]
+        if not self.means:  # Format 1 reads the scene's texture alone, and knows two kinds of true grey.
+            return "greyed" if _greyness(scene.texture, weights, 2) > self.limit else None
+        signs = _signs(greys.take(cleaned.levels), cleaned.subject, scene.masked)
+        # A cut-out's crest may lie wholly in its rim, which the signs leave out. Its end shows it.
+        crisp = cleaned.exact and cleaned.subject is not None
+        weights[_UNFOLDED:, -1] += _peak_odds(255 * signs[-1], greys[cleaned.ends[1]] if crisp else None)
+        weights[_BLACK_HOT, -1] += _ON_WHITE * (cleaned.background_end == -1)
+        if _greyness(signs, weights, _UNFOLDED) <= self.limit:
+            return None
+        known = _distance(signs, np.array(self.means), np.array(self.precision)) <= self.furthest
+        return "greyed" if known else "scene"
 
-    def knows(self, scene: Scene) -> bool:
-        """Whether it is like a greyed training scene. If not, `fires` tells nothing of it."""
-        return not self.means or bool(
-            _distance(scene.texture, np.array(self.means), np.array(self.precision)) <= self.furthest
-        )
+
+def _signs(greys: Levels, subject: Mask | None, masked: bool) -> NDArray[np.float64]:
+    """A picture's texture, the greys that it uses, and the brightest. Compression hardly moves them."""
+    smooth = np.asarray(cv2.blur(cv2.medianBlur(sampled(greys), 3), (3, 3)), np.uint8)
+    inside = np.ones(smooth.shape, bool) if subject is None else sampled(subject)
+    if (core := shrunk(inside, _RINGING)).any():
+        inside = core
+    counts = histogram(smooth, inside)
+    used = np.flatnonzero(counts) if counts.any() else [0]
+    scene = Scene(scale(smooth, inside if masked else None, (used[0], used[-1])), masked)
+    shares = counts.reshape(_GREY_BINS, -1).sum(axis=1) / max(counts.sum(), 1)
+    return np.concatenate([scene.texture, np.sqrt(shares), [used[-1] / 255]])
 
 
-def _brightest(cleaned: Cleaned, grey: Palette) -> tuple[list[int], bool]:
-    """Two greys between which its brightest lies, and whether it is sure or as common as a fold's crest.
+def _in_every_grey(scene: Scene, rng: np.random.Generator) -> list[NDArray[np.float64]]:
+    """Its signs in each kind of true grey, and then in each folding palette's."""
+    own = 255 * np.linspace(0, 1, 256) ** np.exp(rng.normal(0, _TONES))
+    cold, hot = rng.uniform(0, _UNUSED)
+    wider = 255 * cold + (1 - cold - hot) * own
+    folded = (np.interp(own, range(256), rng.choice(each)) for each in _folds())
+    tables, levels = [own, 255 - own, wider, 255 - wider, *folded], sampled(scene.levels)
+    subject = levels > 0 if scene.masked else None
+    return [_signs(np.rint(table).astype(np.uint8).take(levels), subject, scene.masked) for table in tables]
 
-    A JPEG overshoots a crest, and an average blunts it.
-    """
-    low = high = cleaned.ends[1]
-    if cleaned.exact or high > _PAST_ANY_PEAK:
-        return grey.colours[[low, high], 0].tolist(), True
-    smooth = cv2.blur(cleaned.levels, (2 * _RINGING + 1,) * 2)
-    inside = smooth if cleaned.subject is None else smooth[shrunk(cleaned.subject, _RINGING)]
-    low = int(inside.max(initial=0))
-    is_crest = np.count_nonzero(inside >= max(low - _AT_A_PEAK, 0)) >= _CREST * inside.size
-    return grey.colours[sorted([low, high]), 0].tolist(), bool(is_crest)
+
+def _peak_odds(brightest: float, end: float | None) -> list[float]:
+    """For each folding palette, from a picture's brightest grey. `end` is that grey, if it is sure."""
+    odds = []
+    for peaks in (each.max(axis=1) for each in _folds()):
+        ends_at_one = end is not None and end < _NEARLY_WHITE and np.abs(peaks - end).min() <= _AT_A_PEAK
+        odds.append(-_PEAK_ODDS if brightest > peaks.max() + _PAST_A_PEAK else _PEAK_ODDS * ends_at_one)
+    return odds
 
 
 @cache
-def _peaks() -> list[float]:
-    """The brightest grey of each folding palette, where that is clearly short of white."""
-    peaks = (float(get_palette(name).colours.dot(LUMA).max()) for name in _FOLDING)
-    return [peak for peak in peaks if peak < _NEARLY_WHITE]
+def _folds() -> list[NDArray[np.float64]]:
+    """For each folding palette, the grey of each level in each of its tables and by each formula."""
+    return [
+        np.array([each.colours @ luma for each in built_in() if each.name == name for luma in _LUMAS])
+        for name in _FOLDING
+    ]
 
 
 def _spread(kinds: NDArray) -> tuple[NDArray, NDArray]:
@@ -115,10 +150,9 @@ def _spread(kinds: NDArray) -> tuple[NDArray, NDArray]:
     return means, precision_of((kinds - means).reshape(-1, kinds.shape[2]))
 
 
-def _distance(textures: NDArray, means: NDArray, precision: NDArray) -> NDArray:
+def _distance(signs: NDArray, means: NDArray, precision: NDArray) -> NDArray:
     """From the nearest of the means."""
-    offsets = textures[..., None, :] - means
-    return np.sqrt(((offsets @ precision) * offsets).sum(axis=-1).min(axis=-1))
+    return mahalanobis(signs[..., None, :] - means, precision).min(axis=-1)
 
 
 def _discriminants(kinds: NDArray) -> NDArray:
@@ -128,6 +162,7 @@ def _discriminants(kinds: NDArray) -> NDArray:
     return np.column_stack([weights, -(weights * means).sum(axis=1) / 2])
 
 
-def _greyness(textures: NDArray, weights: NDArray) -> NDArray:
-    scores = textures @ weights[:, :-1].T + weights[:, -1]
-    return scores[..., 2:].max(axis=-1) - scores[..., :2].max(axis=-1)
+def _greyness(signs: NDArray, weights: NDArray, unfolded: int) -> NDArray:
+    """The log odds of the likeliest fold against the likeliest of the first kinds, which are true greys."""
+    scores = signs @ weights[:, :-1].T + weights[:, -1]
+    return scores[..., unfolded:].max(axis=-1) - scores[..., :unfolded].max(axis=-1)

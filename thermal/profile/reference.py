@@ -8,7 +8,7 @@ import numpy as np
 
 from ..recipe import Levels, Range
 from .direction import DirectionTest
-from .fitted import Fitted
+from .fitted import Fitted, parts_of
 from .greyed import GreyedTest
 from .look import Look
 from .scene import Scene
@@ -16,8 +16,6 @@ from .scene import Scene
 _QUANTILES = np.linspace(0, 1, 33)
 _MOST_SCENES = 600
 """Enough for the tests' forty features. More would only take longer."""
-_PARTS = 5
-"""The folds by subject in which the tests' errors are measured."""
 _RARE = 0.01
 """The share of training scenes at each end that may be flawed themselves, and set no limit."""
 _FINER = 1.5
@@ -91,7 +89,7 @@ class Profile(Fitted):
     def fit(cls, scenes: Sequence[Scene], subjects: Sequence[str], look: Look | None = None) -> Self:
         """Errors are measured with each scene's subject left out."""
         chosen = np.random.default_rng(0).permutation(len(scenes))[:_MOST_SCENES]
-        parts = np.unique(np.array(subjects)[chosen], return_inverse=True)[1] % _PARTS
+        parts = parts_of(np.array(subjects)[chosen])
         sample = [scenes[index] for index in chosen]
         extremes = [scene.extremes() for scene in scenes]
         limits = {}

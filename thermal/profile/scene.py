@@ -35,6 +35,12 @@ _EQUALISED = 0.05
 """In shares of the subject: the unevenness that JPEG and resampling leave in an equalised picture."""
 
 
+def sampled[Value: np.generic](image: NDArray[Value]) -> NDArray[Value]:
+    """Thinned out to the detail that the features use. Doing it again changes nothing."""
+    step = max(1, max(image.shape) // _SAMPLED_SIDE)
+    return np.ascontiguousarray(image[::step, ::step])
+
+
 @dataclass(frozen=True, eq=False)
 class Scene:
     """Levels spread over the subject's own minimum and maximum."""
@@ -124,8 +130,7 @@ class Scene:
 
     @cached_property
     def _sampled(self) -> Levels:
-        step = max(1, max(self.levels.shape) // _SAMPLED_SIDE)
-        return np.ascontiguousarray(self.levels[::step, ::step])
+        return sampled(self.levels)
 
     @property
     def _grain(self) -> float:

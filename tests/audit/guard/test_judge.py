@@ -141,6 +141,20 @@ def test_a_broken_matrix_is_another_scene(demo_model, frames, fault):
     assert [result.reasons for result in results] == [["scene"]] * 20
 
 
+def test_another_outline_is_another_scene_though_the_network_is_blind_to_it(demo_model, frames, monkeypatch):
+    def in_a_corner(celsius, rng):
+        return np.pad(celsius[::2, ::2], [(0, side // 2) for side in celsius.shape], "edge")
+
+    def blind(model, tensors):
+        return [replace(each, unfamiliar=0.5) for each in predict(model, tensors)]
+
+    predict = pa.Model.predict
+    monkeypatch.setattr(pa.Model, "predict", blind)
+    assert outcomes(demo_model, frames[:20], lambda celsius, rng: celsius)[1] == 1
+    results, *_ = outcomes(demo_model, frames[:20], in_a_corner)
+    assert [result.reasons for result in results] == [["scene"]] * 20
+
+
 def test_a_withheld_image_is_not_repaired_either(demo_model, frames):
     with pytest.raises(pa.PaletteAuditError, match="kind of scene"):
         pa.repair(frames[0][:50], demo_model)
