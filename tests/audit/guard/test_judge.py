@@ -142,8 +142,8 @@ def test_a_broken_matrix_is_another_scene(demo_model, frames, fault):
 
 
 def test_another_outline_is_another_scene_though_the_network_is_blind_to_it(demo_model, frames, monkeypatch):
-    def in_a_corner(celsius, rng):
-        return np.pad(celsius[::2, ::2], [(0, side // 2) for side in celsius.shape], "edge")
+    def contact_sheet(celsius, rng):
+        return np.tile(celsius[::4, ::4], (4, 4))
 
     def blind(model, tensors):
         return [replace(each, unfamiliar=0.5) for each in predict(model, tensors)]
@@ -151,7 +151,7 @@ def test_another_outline_is_another_scene_though_the_network_is_blind_to_it(demo
     predict = pa.Model.predict
     monkeypatch.setattr(pa.Model, "predict", blind)
     assert outcomes(demo_model, frames[:20], lambda celsius, rng: celsius)[1] == 1
-    results, *_ = outcomes(demo_model, frames[:20], in_a_corner)
+    results, *_ = outcomes(demo_model, frames[:20], contact_sheet)
     assert [result.reasons for result in results] == [["scene"]] * 20
 
 
