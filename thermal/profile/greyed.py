@@ -139,7 +139,7 @@ def _peak_odds(brightest: float, end: float | None) -> list[float]:
 def _folds() -> list[NDArray[np.float64]]:
     """For each folding palette, the grey of each level in each of its tables and by each formula."""
     return [
-        np.array([each.colours @ luma for each in built_in() if each.name == name for luma in _LUMAS])
+        np.array([each.colours @ luma for each in built_in() if each.name == name for luma in _LUMAS], float)
         for name in _FOLDING
     ]
 
