@@ -21,7 +21,7 @@ def real_data():
 
 @pytest.fixture(scope="module")
 def short_calibration():
-    """For modules that write many model files, and ask nothing of their margins or habits."""
+    """For modules that write many model files, and ask nothing of their margins, habits or greys."""
     with pytest.MonkeyPatch.context() as patch:
         for name, count in {
             "_MOST_ORIGINALS": 48,
@@ -30,6 +30,7 @@ def short_calibration():
             "_BENT_FRAMES": 6,
         }.items():
             patch.setattr(f"palette_audit.export.calibration.runs.{name}", count)
+        patch.setattr("palette_audit.thermal.profile.greyed._MOST_FORMS", 20)
         yield
 
 

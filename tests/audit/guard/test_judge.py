@@ -208,8 +208,10 @@ class TestFeet:
 
         predict = pa.Model.predict
         monkeypatch.setattr(pa.Model, "predict", lenient)
+        answered = [celsius for celsius in held_out if pa.guard(celsius, model).prediction]
+        assert len(answered) >= 0.9 * len(held_out)
         for send, share in ((TURNS["Turned by 180°"], 1), (lambda celsius, rng: celsius, 0)):
-            turned = ["orientation" in result.reasons for result in outcomes(model, held_out, send)[0]]
+            turned = ["orientation" in result.reasons for result in outcomes(model, answered, send)[0]]
             assert np.mean(turned) == pytest.approx(share, abs=0.06)
 
     def test_other_scenes_get_no_prediction(self, model, held_out, real_data):

@@ -126,7 +126,9 @@ class TestFormat1:
         old, new = pa.Model.load(OLD), pa.Model.load(tmp_path / "new.onnx")
         assert (old.metadata.format, new.metadata.format) == (1, 2)
         kept = {"recipe", "profile", "classes", "threshold", "cross_validation", "source_digest"}
-        assert new.metadata.model_dump(include=kept) == old.metadata.model_dump(include=kept)
+        parts = {"include": kept, "exclude": {"profile": {"greyed"}}}
+        assert new.metadata.model_dump(**parts) == old.metadata.model_dump(**parts)
+        assert new.metadata.profile.greyed.means and not old.metadata.profile.greyed.means
         pairs = [(pa.guard(each.celsius, old), pa.guard(each.celsius, new)) for each in unseen]
         same = [
             a.probability == pytest.approx(b.probability, abs=1e-5) for a, b in pairs if b.verdict == "ok"
