@@ -66,10 +66,9 @@ class Network(nn.Module):
 
     def has_pooled_head(self, size: tuple[int, int]) -> bool:
         """Whether average pooling and one linear layer are all that follows the last feature map."""
-        head = self.core.get_classifier()
         with torch.no_grad():
             maps = self.eval().core.forward_features(torch.zeros(1, 3, *size, device=self.mean.device))
-            if not isinstance(head, nn.Linear) or maps.ndim != 4 or maps.shape[1] != head.in_features:
+            if not self.has_linear_head or maps.ndim != 4 or maps.shape[1] != self.head.in_features:
                 return False
             maps = torch.rand_like(maps)
             return torch.allclose(self.core.forward_head(maps, pre_logits=True), maps.mean((2, 3)), atol=1e-5)

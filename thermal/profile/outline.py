@@ -19,7 +19,7 @@ _COARSE = (4, 4)
 _SOUND = 0.985
 """The share of clean and degraded frames of unseen subjects that the distance is measured by."""
 _ROOM = 1.25
-"""A ratio. The network's own tests are the fine ones, and this one must add no false alarms to theirs."""
+"""A ratio. The network's own tests are the fine ones, and this one should add few false alarms to theirs."""
 
 
 def edges_of(levels: Levels) -> Edges:

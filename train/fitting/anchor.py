@@ -34,7 +34,7 @@ class Anchor:
     @classmethod
     @torch.no_grad()
     def drop(cls, network: Network, batches: Iterable[Tensor], labels: Indices, views: int) -> Self:
-        """Also gives the network the head that `--frozen` would.
+        """Also gives the network the invariant head of `--frozen`, at the usual penalty.
 
         `batches` hold every frame in each of the views, and then in each of the copies.
         """
