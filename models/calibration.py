@@ -24,7 +24,9 @@ _RULED_OUT = 100.0
 _FURTHEST = 6.0
 """In standard deviations. Beyond it a linear model would only extrapolate."""
 _UNTRIED_COLOURS = 1.1
-"""A ratio of errors. The calibration tried compression and overlays in other palettes than a learned one."""
+"""A ratio of errors. The calibration tried compression and overlays in other palettes than a doubtful one."""
+_ONE_WAY = 1.3
+"""A ratio of errors. Margins are for errors either way, and another tone moves most answers the same way."""
 RELATIVE_SIZES = (0.4, 3.0)
 """Multiples of its condition's mean, between which the harm and the error of one image are expected."""
 
@@ -206,6 +208,8 @@ class Calibration(_Frozen):
     """Sizes of error, each with the margin that keeps to the budget."""
     bending: float
     """The error of a lead for each level by which a learned table misplaces its colours."""
+    greying: dict[str, float]
+    """For each palette whose brightness only rises: the error of a lead if its grey is read as White Hot."""
     outline: Outline
     top: Top | None = None
     """None where the training scenes look alike upside down, so that none may be turned over."""
@@ -230,7 +234,14 @@ class Calibration(_Frozen):
 
     def with_doubt(self, assessment: Assessment, doubt: float) -> Assessment:
         """That of a picture whose table was learned, and may misplace its colours by `doubt` levels."""
-        error = float(_UNTRIED_COLOURS * np.hypot(assessment.error, doubt * self.bending))
+        return self._with_error(assessment, doubt * self.bending)
+
+    def with_greying(self, assessment: Assessment, palette: str) -> Assessment:
+        """That of a grey picture whose tone suggests that it was in `palette` once."""
+        return self._with_error(assessment, _ONE_WAY * self.greying[palette])
+
+    def _with_error(self, assessment: Assessment, of_colours: float) -> Assessment:
+        error = float(_UNTRIED_COLOURS * np.hypot(assessment.error, of_colours))
         return replace(assessment, error=error, margin=self._margin(error))
 
     def _margin(self, error: float) -> float:

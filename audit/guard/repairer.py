@@ -65,6 +65,8 @@ class Repair:
     drawn: Drawn | None = None
     stretched: bool = False
     """Whether its levels were moved to another span, be that usual for the model or not."""
+    maybe_greyed: str | None = None
+    """For a picture that was read as White Hot: a palette whose grey its tone fits better."""
     picture: Rgb | None = None
     """What a model that was trained on pictures is given, where that is more than the painted levels."""
     remedy: str = ""
@@ -174,6 +176,7 @@ class Repairer:
             candidates=(palette.name,),
             cleaned=cleaned,
             drawn=drawn,
+            maybe_greyed=None if stated else self._likeliest_bend(cleaned, palette),
             picture=self._picture(rgb, repair, cleaned, palette),
             coarser=self._coarser(repair.levels, cleaned),
         )
@@ -214,6 +217,10 @@ class Repairer:
             return palette.reversed()
         detail = "its scene contradicts --site-palette" if stated else ""
         return replace(_withheld("direction", detail), candidates=(palette.name, palette.reversed().name))
+
+    def _likeliest_bend(self, cleaned: Cleaned, palette: Palette) -> str | None:
+        doubted = self.profile and palette.name == "white_hot" and self.profile.greyed
+        return doubted.likeliest_bend(cleaned) if doubted else None
 
     def _scene(self, cleaned: Cleaned) -> Scene:
         return Scene(over_all_levels(cleaned, self.scaling.masked), self.scaling.masked)

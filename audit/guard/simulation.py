@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...thermal.conditions import Camera, Condition
+from ...thermal.palettes.tables import Palette, get_palette
 from ...thermal.profile.condition import Specimen
 from ...thermal.profile.redraw import redrawn
 from ...thermal.profile.reference import Profile
+from ...thermal.profile.scene import LUMA
 from ...thermal.readers import Frame
 from ...thermal.readers.pictures import from_rgb
-from ...thermal.recipe import Range, Recipe, Rgb, Scaling
+from ...thermal.recipe import Levels, Range, Recipe, Rgb, Scaling, paint
 from ...thermal.sensor import Values
 from ...thermal.site import Site
 from .repairer import Repairer
@@ -64,6 +66,13 @@ class Simulator:
         if repair.levels is None:
             return None
         return Specimen(repair.levels, None, specimen.wear.and_then(repair.wear), repair.picture)
+
+    def greyed(self, levels: Levels, palette: Palette) -> Levels:
+        """As repair would read their picture in `palette`, were it turned grey and taken for White Hot."""
+        grey = get_palette("white_hot")
+        rgb = paint(np.rint(palette.colours @ LUMA).astype(np.uint8).take(levels), grey)
+        read = Repairer(self.recipe, site=Site(grey, self.recipe.scaling.range)).of_picture(rgb).levels
+        return levels if read is None else read
 
     def redrawn(self, rgb: Rgb) -> Rgb | None:
         """A training picture as repair would rebuild it, had it come in another palette."""

@@ -13,6 +13,7 @@ from .result import Result
 
 _WORTH_SAYING = 0.005
 """The least share of guessed pixels that does not round to 0%."""
+_MAYBE_GREYED = "Its tone suggests {} turned grey. If it really is White Hot, say so with --site-palette."
 
 
 def why_withheld(repair: Repair) -> str:
@@ -61,9 +62,9 @@ def why_refused(repair: Repair, judgement: Judgement, metadata: Metadata) -> str
     )
     # The last reasons are the judge's own: what no repair has brought back.
     remedies = dict.fromkeys(remedy_for(reason, metadata.wants_pictures) for reason in others[-2:])
-    return " ".join(
-        [f"{cause}.", _differences(others, repair.palette and repair.palette.name, metadata), *remedies]
-    )
+    differences = _differences(others, repair.palette and repair.palette.name, metadata)
+    greyed = [_MAYBE_GREYED.format(repair.maybe_greyed)] if repair.maybe_greyed else []
+    return " ".join([f"{cause}.", differences, *remedies, *greyed])
 
 
 def lacking_checks(model: Model, name: str = "The model") -> str | None:

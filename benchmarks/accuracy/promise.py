@@ -26,6 +26,17 @@ from palette_audit.train.study import Settings, train
 
 PICTURES, GREYED = "The database's pictures", "Jet turned grey"
 FOLDING = ("turbo", "rainbow", "flir_rainbow.full", "arctic", "hsv", "nipy_spectral")
+GREYED_PNGS = {
+    "Ironbow": ("ironbow",),
+    "Inferno": ("inferno",),
+    "Another rising palette": ("hot", "viridis", "magma", "plasma", "flir_iron.full", "flir_iron.limited"),
+    "FLIR's Arctic or Lava": (
+        "flir_arctic.full",
+        "flir_arctic.limited",
+        "flir_lava.full",
+        "flir_lava.limited",
+    ),
+}
 OTHER_PALETTES = ("rainbow", "arctic", "inferno", "white_hot")
 
 
@@ -85,6 +96,9 @@ def sent(row, scenes):
     yield "White Hot JPEG", saved(draw(celsius, "white_hot"), quality)
     for name, palette in (("Jet", "jet"), ("Another palette", other)):
         yield f"{name} turned grey, JPEG", saved(draw(celsius, palette, background=0).convert("L"), quality)
+    yield "White Hot PNG", saved(draw(celsius, "white_hot"))
+    for name, among in GREYED_PNGS.items():
+        yield f"{name} turned grey", saved(draw(celsius, str(rng.choice(among)), background=0).convert("L"))
     if scenes == "feet":
         yield PICTURES, (DATA / "plantar/pictures" / row["path"]).with_suffix(".png")
 

@@ -13,7 +13,7 @@ from ...thermal.profile.outline import Outline
 from ...thermal.recipe import Range
 from .corrections import Regressions
 from .linear import Matrix
-from .margins import Harm
+from .margins import Harm, errors_of
 from .recognition import Table, fit_kinds, fit_likenesses
 from .runs import BENT_BY, Run, Runs, subjects_of
 
@@ -74,7 +74,8 @@ def fit_calibration(runs: Runs, resolution: Resolution, textures: int, max_chang
         shifts=Array.of(shifts),
         sizes=Array.of(size_weights),
         margins=tuple(map(tuple, margins.T.tolist())),
-        bending=_bending(runs.bent),
+        bending=_mean_error(runs.bent) / BENT_BY,
+        greying={name: _mean_error(greyed) for name, greyed in runs.greyed.items()},
         outline=_outline(runs),
         repainting=repainting,
         redrawing=redrawing,
@@ -96,9 +97,8 @@ def _effect(condition: Condition, figures: Matrix, margins: Matrix, harm: Harm) 
     )
 
 
-def _bending(pairs: Sequence[tuple[Run, Run]]) -> float:
-    moves = [leads(after.logits - before.logits, ranked_by=after.logits)[0] for before, after in pairs]
-    return float(np.abs(moves).mean()) / BENT_BY
+def _mean_error(copies: Sequence[Run]) -> float:
+    return float(errors_of(copies)[:, 0].mean())
 
 
 def _outline(runs: Runs) -> Outline:

@@ -75,8 +75,8 @@ class Harm:
 
     def of_repainting(self, painted: Sequence[Run], budget: float) -> Effect:
         """It gets no correction: which way it moves a logit depends on who painted the site's picture."""
-        moves = [leads(run.logits - run.clean_logits, ranked_by=run.logits) for run in painted]
-        errors, answers = _PAINTERS * np.abs(moves), np.array([leads(run.logits) for run in self.variants])
+        errors = _PAINTERS * errors_of(painted)
+        answers = np.array([leads(run.logits) for run in self.variants])
         margin = _margin(answers, errors, _REPAINTING_AIM * budget)
         return Effect(
             name="repainted",
@@ -93,6 +93,11 @@ class Harm:
         logits = np.array([run.logits for run in self.variants])
         nearer = logits * np.random.default_rng(0).random((_DRAWS, len(logits), 1))
         return np.concatenate([*[logits] * round(_DRAWS / _NEAR_THE_THRESHOLD), *nearer])
+
+
+def errors_of(copies: Sequence[Run]) -> Matrix:
+    """How far each one's lead is from that of its original, with a column for each rival."""
+    return np.abs([leads(run.logits - run.clean_logits, ranked_by=run.logits) for run in copies])
 
 
 def widening(wrong_leads: Matrix, margins: Matrix, allowed: float) -> float:

@@ -1,6 +1,6 @@
 """The runs of the network that a calibration is fitted to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,6 +19,7 @@ from ...support.parallel import Progress, in_order
 from ...thermal.conditions import CONDITIONS
 from ...thermal.palettes.tables import get_palette
 from ...thermal.profile.condition import Measured, Resolution, Specimen
+from ...thermal.profile.greyed import BENDING
 from ...thermal.profile.habits import HABITS, Habit, traits_of
 from ...thermal.profile.scene import Scene
 from ...thermal.recipe import Levels, Scaling
@@ -92,8 +93,10 @@ class Runs:
     """Those of them that had the usual overlays or margins, with those put back."""
     jpegs: list[Run]
     """Some of the frames as unrepaired JPEGs in the model's palette, as the bare file is given them."""
-    bent: list[tuple[Run, Run]]
-    """Some of the frames, and each with its levels misplaced by `BENT_BY`, as by a learned table."""
+    bent: list[Run]
+    """Some of the frames with their levels misplaced by `BENT_BY`, as by a learned table."""
+    greyed: dict[str, list[Run]]
+    """The same frames in each palette whose brightness only rises, turned grey and read as White Hot."""
 
     @property
     def sound(self) -> list[Run]:
@@ -129,11 +132,16 @@ class Runner:
         clean, repainted, redrawn = ([runs[form] for runs in frames if len(runs) > form] for form in range(3))
         # Habits and bends are tried on levels, so they are held against the frame's levels too.
         painted = [runs[:2][-1] for runs in frames]
-        habits, bends = self._habits(painted, executor), self._bent(painted[:_BENT_FRAMES], executor)
+        habits = self._habits(painted, executor)
+        retoned = partial(self._retoned, painted[:_BENT_FRAMES], executor)
+        bends = retoned([bent(BENT_BY, waves).take for waves in _BENDS])
+        greyed = {
+            name: retoned([partial(self._simulator.greyed, palette=get_palette(name))]) for name in BENDING
+        }
         jpegs = list(executor.map(self._jpeg, range(min(count, _JPEG_FRAMES))))
         firsts = [family[0] for family in families]
         return Runs(
-            clean, firsts[unvaried:], firsts, copies, faulty, habits, repainted, redrawn, jpegs, bends
+            clean, firsts[unvaried:], firsts, copies, faulty, habits, repainted, redrawn, jpegs, bends, greyed
         )
 
     def _habits(self, frames: list[Run], executor: Executor) -> list[list[tuple[Run, Run]]]:
@@ -147,27 +155,34 @@ class Runner:
 
         return [list(executor.map(partial(pair, habit), nearest[:_HABIT_FRAMES])) for habit in HABITS]
 
-    def _bent(self, frames: list[Run], executor: Executor) -> list[tuple[Run, Run]]:
-        def pair(number: int) -> tuple[Run, Run]:
-            specimen = self.sample.specimens[number]
-            levels = bent(BENT_BY, _BENDS[number % len(_BENDS)]).take(specimen.levels)
-            return frames[number], self._run(replace(specimen, levels=levels, picture=None), number)
+    def _retoned(
+        self, frames: list[Run], executor: Executor, tones: Sequence[Callable[[Levels], Levels]]
+    ) -> list[Run]:
+        """A tone gives a frame new levels. They take their turns."""
 
-        return list(executor.map(pair, range(len(frames))))
+        def run(number: int) -> Run:
+            specimen = self.sample.specimens[number]
+            levels = tones[number % len(tones)](specimen.levels)
+            retoned = self._run(replace(specimen, levels=levels, picture=None), number)
+            return replace(retoned, clean_logits=frames[number].logits)
+
+        return list(executor.map(run, range(len(frames))))
 
     @property
     def _scaling(self) -> Scaling:
         return self.model.metadata.recipe.scaling
 
+    @property
+    def _simulator(self) -> Simulator:
+        return Simulator(self.model.metadata.recipe, self.model.metadata.profile)
+
     def _frame(self, number: int) -> list[Run]:
         """A frame. If the network was given its picture: also its levels painted, and those redrawn."""
-        specimen, metadata = self.sample.specimens[number], self.model.metadata
+        specimen = self.sample.specimens[number]
         forms = [specimen]
         if specimen.picture is not None:
             forms.append(replace(specimen, picture=None))
-            if (
-                picture := Simulator(metadata.recipe, metadata.profile).redrawn(specimen.picture)
-            ) is not None:
+            if (picture := self._simulator.redrawn(specimen.picture)) is not None:
                 forms.append(replace(specimen, picture=picture))
         runs = [self._run(form, number) for form in forms]
         return [replace(run, clean_logits=runs[0].logits) for run in runs]
@@ -192,15 +207,15 @@ class Runner:
 
     def _family(self, number: int, varied: bool) -> list[Run]:
         """A frame's levels or a variant of them, and then its copies. The conditions take their turns."""
-        rng, metadata = np.random.default_rng(number), self.model.metadata
+        rng = np.random.default_rng(number)
         source, mirrored = number % len(self.sample.specimens), varied and bool(rng.integers(2))
         original = replace(self.sample.specimens[source], picture=None)
         if varied:
             original = _varied(original, mirrored, self._scaling, rng)
         clean = self._run(original, source)
-        runs, simulator = [clean], Simulator(metadata.recipe, metadata.profile)
+        runs = [clean]
         for condition in _conditions_of(number):
-            if copy := simulator.copy(original, CONDITIONS[condition], rng):
+            if copy := self._simulator.copy(original, CONDITIONS[condition], rng):
                 runs.append(replace(self._run(copy, source), condition=condition))
         return [replace(run, clean_logits=clean.logits, mirrored=mirrored) for run in runs]
 

@@ -1,6 +1,6 @@
-"""Whether a grey picture is a colour thermogram that was turned grey, which folds its levels."""
+"""Whether a grey picture is a colour thermogram that was turned grey, which folds or bends its levels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import cycle, islice
 from typing import Literal, Self
@@ -10,14 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..masks import Mask, histogram, shrunk
-from ..palettes.tables import Palette, built_in
+from ..palettes.tables import Palette, built_in, get_palette
 from ..recipe import Levels, scale
 from ..repair.clean import Cleaned
 from .fitted import Fitted, mahalanobis, precision_of
 from .scene import LUMA, Scene, sampled
 
-_FOLDING = ("rainbow", "jet", "turbo", "flir_rainbow", "flir_rainbow_hc", "arctic", "hsv")
-"""Palettes whose brightness rises and falls."""
+_FOLDING = {
+    **dict.fromkeys(("rainbow", "jet", "turbo", "flir_rainbow", "flir_rainbow_hc", "arctic", "hsv"), 0.0),
+    **dict.fromkeys(("flir_arctic", "flir_lava"), -3.0),
+}
+"""Palettes whose brightness rises and falls, with their log odds. A true grey often mimics a shallow fold."""
+BENDING = {
+    **dict.fromkeys(("ironbow", "inferno", "hot", "viridis"), 0.0),
+    **dict.fromkeys(("opencv_pink", "opencv_deepgreen", "opencv_ocean"), -3.0),
+}
+"""Palettes whose grey is White Hot in another tone, with their log odds. Few thermograms are in the last."""
 _LUMAS = LUMA, np.array([0.2126, 0.7152, 0.0722])
 """The second is ITU-R BT.709, by which scikit-image and ImageMagick turn a picture grey."""
 _UNFOLDED = 4
@@ -32,7 +40,8 @@ _UNUSED = (0.45, 0.3)
 """The largest shares of the palette that a wider span leaves unused, at its cold end and at its hot one."""
 _RINGING = 2
 """In pixels: how far in from an outline a JPEG overshoots."""
-_GREY_BINS = 32
+_GREY_BINS, _TONE_BINS = 32, 128
+"""The parts of a histogram in which a fold is looked for, and a bend."""
 _TRULY_GREY = 0.98
 """The share of truly grey training scenes that the limit aims to let through."""
 _LIMITS = (-3.0, -1.0)
@@ -56,10 +65,12 @@ class GreyedTest(Fitted):
     caught: float
     """The share of greyed training scenes that it caught, out of fold."""
     means: tuple[tuple[float, ...], ...] = ()
-    """The average signs of each folding palette's grey. Format 1 lacks this and the next two."""
+    """The average signs of each folding palette's grey. Format 1 lacks this and all that follows."""
     precision: tuple[tuple[float, ...], ...] = ()
     furthest: float = 0.0
     """The Mahalanobis distance from those within which greyed training scenes lie."""
+    bends: tuple[tuple[float, ...], ...] = ()
+    """A linear score of the tone, for White Hot over either span and then each bending palette's grey."""
 
     @classmethod
     def fit(cls, scenes: Sequence[Scene], parts: NDArray[np.intp]) -> Self:
@@ -67,18 +78,21 @@ class GreyedTest(Fitted):
         kinds = np.array([_in_every_grey(scene, rng) for scene in islice(cycle(scenes), count)])
         folded, parts = kinds[:, _UNFOLDED:], np.resize(parts, count)
         margins, distances = np.zeros(kinds.shape[:2]), np.zeros(folded.shape[:2])
+        odds = [0.0] * _UNFOLDED + list(_FOLDING.values())
         for held in (parts == part for part in np.unique(parts)):
-            margins[held] = _greyness(kinds[held], _discriminants(kinds[~held]), _UNFOLDED)
+            margins[held] = _greyness(kinds[held], _discriminants(kinds[~held], odds), _UNFOLDED)
             distances[held] = _distance(folded[held], *_spread(folded[~held]))
         limit = float(np.quantile(margins[:, :_UNFOLDED], _TRULY_GREY).clip(*_LIMITS))
         means, precision = _spread(folded)
+        tones = np.array([_in_every_bend(scene, rng) for scene in scenes])
         return cls(
-            weights=_discriminants(kinds).round(5).tolist(),
+            weights=_discriminants(kinds, odds).round(5).tolist(),
             limit=limit,
             caught=float((margins[:, _UNFOLDED:] > limit).mean()),
             means=means.round(4).tolist(),
             precision=precision.round(3).tolist(),
             furthest=float(np.quantile(distances, _KNOWN)),
+            bends=_discriminants(tones, [0.0, 0.0, *BENDING.values()]).round(3).tolist(),
         )
 
     def objection(self, scene: Scene, cleaned: Cleaned, grey: Palette) -> Literal["greyed", "scene"] | None:
@@ -101,29 +115,65 @@ class GreyedTest(Fitted):
         known = _distance(signs, np.array(self.means), np.array(self.precision)) <= self.furthest
         return "greyed" if known else "scene"
 
+    def likeliest_bend(self, cleaned: Cleaned) -> str | None:
+        """The palette of `BENDING` whose grey fits a picture better than the White Hot it passed for.
 
-def _signs(greys: Levels, subject: Mask | None, masked: bool) -> NDArray[np.float64]:
-    """A picture's texture, the greys that it uses, and the brightest. Compression hardly moves them."""
+        Subjects differ in tone too, so this is often wrong. It is a reason for a margin, and not to withhold.
+        """
+        if not self.bends:
+            return None
+        tone = _tone(histogram(*_smoothed(cleaned.levels, cleaned.subject)))
+        return (None, None, *BENDING)[np.argmax(np.array(self.bends) @ np.append(tone, 1))]
+
+
+def _smoothed(greys: Levels, subject: Mask | None) -> tuple[Levels, Mask]:
+    """The greys and the part of the subject that compression hardly moves."""
     smooth = np.asarray(cv2.blur(cv2.medianBlur(sampled(greys), 3), (3, 3)), np.uint8)
     inside = np.ones(smooth.shape, bool) if subject is None else sampled(subject)
-    if (core := shrunk(inside, _RINGING)).any():
-        inside = core
+    return smooth, core if (core := shrunk(inside, _RINGING)).any() else inside
+
+
+def _tone(counts: NDArray[np.float64], bins: int = _TONE_BINS) -> NDArray[np.float64]:
+    """The greys that a picture uses, and last the brightest."""
+    shares = counts.reshape(bins, -1).sum(axis=1) / max(counts.sum(), 1)
+    return np.append(np.sqrt(shares), np.flatnonzero(counts).max(initial=0) / 255)
+
+
+def _signs(greys: Levels, subject: Mask | None, masked: bool) -> NDArray[np.float64]:
+    """A picture's texture and its tone."""
+    smooth, inside = _smoothed(greys, subject)
     counts = histogram(smooth, inside)
     used = np.flatnonzero(counts) if counts.any() else [0]
     scene = Scene(scale(smooth, inside if masked else None, (used[0], used[-1])), masked)
-    shares = counts.reshape(_GREY_BINS, -1).sum(axis=1) / max(counts.sum(), 1)
-    return np.concatenate([scene.texture, np.sqrt(shares), [used[-1] / 255]])
+    return np.concatenate([scene.texture, _tone(counts, _GREY_BINS)])
 
 
 def _in_every_grey(scene: Scene, rng: np.random.Generator) -> list[NDArray[np.float64]]:
     """Its signs in each kind of true grey, and then in each folding palette's."""
     own = 255 * np.linspace(0, 1, 256) ** np.exp(rng.normal(0, _TONES))
-    cold, hot = rng.uniform(0, _UNUSED)
-    wider = 255 * cold + (1 - cold - hot) * own
+    wider = _over_a_wider_span(own, rng)
     folded = (np.interp(own, range(256), rng.choice(each)) for each in _folds())
-    tables, levels = [own, 255 - own, wider, 255 - wider, *folded], sampled(scene.levels)
+    tables = [own, 255 - own, wider, 255 - wider, *folded]
+    return [_signs(greys, subject, scene.masked) for greys, subject in _drawn(scene, tables)]
+
+
+def _in_every_bend(scene: Scene, rng: np.random.Generator) -> list[NDArray[np.float64]]:
+    """Its tone in White Hot over either span, and then in each bending palette's grey."""
+    own = np.arange(256.0)
+    tables = [own, _over_a_wider_span(own, rng), *(get_palette(name).colours @ LUMA for name in BENDING)]
+    return [_tone(histogram(*_smoothed(greys, subject))) for greys, subject in _drawn(scene, tables)]
+
+
+def _over_a_wider_span(table: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.float64]:
+    cold, hot = rng.uniform(0, _UNUSED)
+    return 255 * cold + (1 - cold - hot) * table
+
+
+def _drawn(scene: Scene, tables: Sequence[NDArray[np.float64]]) -> Iterator[tuple[Levels, Mask | None]]:
+    """Its greys in each table, with its subject."""
+    levels = sampled(scene.levels)
     subject = levels > 0 if scene.masked else None
-    return [_signs(np.rint(table).astype(np.uint8).take(levels), subject, scene.masked) for table in tables]
+    return ((np.rint(table).astype(np.uint8).take(levels), subject) for table in tables)
 
 
 def _peak_odds(brightest: float, end: float | None) -> list[float]:
@@ -155,11 +205,11 @@ def _distance(signs: NDArray, means: NDArray, precision: NDArray) -> NDArray:
     return mahalanobis(signs[..., None, :] - means, precision).min(axis=-1)
 
 
-def _discriminants(kinds: NDArray) -> NDArray:
-    """Linear discriminant analysis of `[scenes, kinds, features]`."""
+def _discriminants(kinds: NDArray, odds: Sequence[float]) -> NDArray:
+    """Linear discriminant analysis of `[scenes, kinds, features]`. `odds` are each kind's, as logarithms."""
     means, precision = _spread(kinds)
     weights = means @ precision
-    return np.column_stack([weights, -(weights * means).sum(axis=1) / 2])
+    return np.column_stack([weights, np.subtract(odds, (weights * means).sum(axis=1) / 2)])
 
 
 def _greyness(signs: NDArray, weights: NDArray, unfolded: int) -> NDArray:

@@ -118,6 +118,27 @@ def test_a_condition_that_seems_harmless_is_no_reason_but_a_repaired_picture_kee
     assert other.assessment.margin > 0
 
 
+def in_grey(palette):
+    return lambda celsius, rng: saved(draw(celsius, palette, background=0).convert("L"))
+
+
+@pytest.mark.parametrize(
+    "palette", ["ironbow", "inferno", "viridis", "flir_lava.limited", "flir_arctic.full"]
+)
+def test_a_palette_turned_grey_is_answered_as_the_clean_frame_or_not_at_all(demo_model, frames, palette):
+    assert outcomes(demo_model, frames, in_grey(palette))[2] <= 0.04
+
+
+def test_a_grey_in_another_tone_gets_a_margin_unless_the_site_calls_it_white_hot(demo_model, frames):
+    assert outcomes(demo_model, frames, in_grey("white_hot"))[1] >= 0.95
+    results, *_ = outcomes(demo_model, frames, in_grey("inferno"))
+    doubted = [each for each, result in zip(frames, results, strict=True) if "uncertain" in result.reasons]
+    assert any("suggests inferno turned grey" in result.warning for result in results)
+    site = pa.Site.parse(palette="white_hot")
+    stated = [pa.guard(in_grey("inferno")(each, None), demo_model, site=site) for each in doubted]
+    assert np.mean([result.prediction is not None for result in stated]) >= 0.7
+
+
 def test_a_finer_sensor_changes_nothing_and_is_no_reason(demo_model, frames):
     results, *_ = outcomes(demo_model, frames, lambda celsius, rng: sensor(celsius, 3))
     pairs = [
@@ -217,6 +238,4 @@ class TestFeet:
     def test_other_scenes_get_no_prediction(self, model, held_out, real_data):
         images = pa.audit_site([real_data / "cameras", real_data / "wild"], model, palettes=[]).report.images
         assert sum(image.prediction is not None for image in images) <= 0.01 * len(images)
-        assert (
-            outcomes(model, held_out, lambda c, rng: saved(draw(c, "jet", background=0).convert("L")))[1] == 0
-        )
+        assert outcomes(model, held_out, in_grey("jet"))[1] == 0

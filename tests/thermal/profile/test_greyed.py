@@ -43,6 +43,11 @@ def test_a_poor_jpeg_that_was_turned_grey_is_caught(withheld, palette, luma):
     assert withheld(lambda celsius: draw(celsius, palette, background=0).convert("L", luma)) >= 0.98
 
 
+@pytest.mark.parametrize("palette", ["flir_arctic.full", "flir_lava.limited"])
+def test_most_in_a_palette_with_a_shallow_fold_are_caught(withheld, palette):
+    assert withheld(lambda celsius: draw(celsius, palette, background=0).convert("L")) >= 0.8
+
+
 @pytest.mark.parametrize("palette", ["white_hot", "black_hot"])
 def test_a_poor_jpeg_in_a_true_grey_passes(withheld, palette):
     assert withheld(lambda celsius: draw(celsius, palette)) <= 0.04
