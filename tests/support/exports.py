@@ -18,8 +18,6 @@ from palette_audit.thermal.phantoms import phantoms, write_labelled_set
 from palette_audit.train.settings import Settings
 from palette_audit.train.study import train
 
-# On networks this small a second thread only waits.
-
 _WITHOUT_TORCH = """
 import sys
 sys.modules.update(dict.fromkeys(["torch", "torchvision", "timm", "sklearn", "sympy", "safetensors"]))
@@ -35,6 +33,7 @@ def run(name, *arguments):
         patch.setattr(sys, "argv", [f"{name}-palette", *map(str, arguments)])
         patch.setattr(modelfile, "_COST_FRAMES", 1)
         patch.setattr(runs, "_MOST_ORIGINALS", 48)
+        patch.setattr(runs, "_BENT_FRAMES", 6)
         with pytest.raises(SystemExit) as ended:
             import_module(f"palette_audit.cli.{name}").main()
     return subprocess.CompletedProcess(
