@@ -18,7 +18,6 @@ from ..models.seal import sealed
 from ..support.atomic import write_atomically
 from ..support.errors import PaletteAuditError
 from ..support.parallel import Progress, quietly, threads_unless
-from ..thermal.profile.fitted import parts_of
 from ..thermal.profile.greyed import GreyedTest
 from ..thermal.profile.scene import Scene
 from ..thermal.recipe import Levels
@@ -111,9 +110,7 @@ def _with_todays_greyed_test(metadata: Metadata, sample: TrainingSample) -> Meta
         return metadata
     masked = metadata.recipe.scaling.masked
     scenes = [Scene(levels, masked).mapped(np.arange(256)) for levels in sample.frames]
-    profile = metadata.profile.model_copy(
-        update={"greyed": GreyedTest.fit(scenes, parts_of(sample.subjects))}
-    )
+    profile = metadata.profile.model_copy(update={"greyed": GreyedTest.fit(scenes, sample.subjects)})
     return metadata.model_copy(update={"profile": profile})
 
 

@@ -8,7 +8,6 @@ from ...models.calibration import RELATIVE_SIZES, Array, Calibration, Effect, wi
 from ...models.decision.contests import leads
 from ...thermal.conditions import CONDITIONS, Condition
 from ...thermal.profile.condition import Resolution
-from ...thermal.profile.fitted import parts_of
 from ...thermal.profile.outline import Outline
 from ...thermal.recipe import Range
 from .corrections import Regressions
@@ -104,7 +103,7 @@ def _mean_error(copies: Sequence[Run]) -> float:
 def _outline(runs: Runs) -> Outline:
     """A site's habits of tone and framing make no other scene. An audit names them for what they are."""
     sound = [*runs.sound, *(after for pairs in runs.habits for _, after in pairs)]
-    return Outline.fit(np.array([run.measured.edges for run in sound]), parts_of(subjects_of(sound)))
+    return Outline.fit(np.array([run.measured.edges for run in sound]), subjects_of(sound))
 
 
 def _usual(frames: Sequence[Run]) -> dict[str, Range]:

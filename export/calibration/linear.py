@@ -7,11 +7,13 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from ...models.decision.contests import softmax
+from ...thermal.profile.fitted import by_subject
 
 Matrix = NDArray[np.floating]
 Indices = NDArray[np.intp]
 
 _FOLDS = 4
+"""Fewer than the profile has, since here each one costs a slow fit."""
 _HIDDEN = 32
 """The units of a perceptron's hidden layer."""
 _QUIET = 0.1
@@ -24,9 +26,7 @@ def spread_of(features: Matrix) -> Matrix:
 
 
 def folds(subjects: Indices) -> Iterator[NDArray[np.bool_]]:
-    """The rows that each fold holds out, which are all those of some subjects."""
-    part = np.unique(subjects, return_inverse=True)[1] % _FOLDS
-    return (part == number for number in np.unique(part))
+    return by_subject(subjects, _FOLDS)
 
 
 def principal_axes(centred: Matrix, rank: int) -> tuple[Matrix, Matrix]:

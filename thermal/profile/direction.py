@@ -3,9 +3,9 @@
 from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from .fitted import Fitted, mahalanobis, precision_of
+from .fitted import Fitted, by_subject, mahalanobis, precision_of
 from .scene import Scene
 
 Direction = Literal["forward", "reversed", "unsure"]
@@ -36,10 +36,10 @@ class DirectionTest(Fitted):
     unsure: float = 0.0
 
     @classmethod
-    def fit(cls, patterns: NDArray, parts: NDArray[np.intp]) -> Self:
-        scores, distances = np.zeros(len(parts)), np.zeros((len(parts), 2))
-        for part in np.unique(parts):
-            rest, held = patterns[parts != part], parts == part
+    def fit(cls, patterns: NDArray, subjects: ArrayLike) -> Self:
+        scores, distances = np.zeros(len(patterns)), np.zeros((len(patterns), 2))
+        for held in by_subject(subjects):
+            rest = patterns[~held]
             scores[held], distances[held] = _measure(patterns[held], rest.mean(axis=0), precision_of(rest))
         odds = 2 * max(scores.mean(), 0) / max(scores.var(), (_LEAST_SPREAD * scores.mean()) ** 2, 1e-9)
         furthest = float(np.quantile(distances[:, 0], _FAMILIAR))

@@ -1,10 +1,12 @@
 """What the profile's tests share."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict
 
-_PARTS = 5
+_FOLDS = 5
 """The folds by subject in which the tests' errors are measured."""
 _LEAST_SHRINKAGE = 0.05
 """The share of a covariance that is a sphere, however many samples there are."""
@@ -16,9 +18,10 @@ class Fitted(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-def parts_of(subjects: ArrayLike) -> NDArray[np.intp]:
-    """The fold of each scene, from its subject."""
-    return np.unique(subjects, return_inverse=True)[1] % _PARTS
+def by_subject(subjects: ArrayLike, count: int = _FOLDS) -> Iterator[NDArray[np.bool_]]:
+    """The rows that each of `count` folds holds out, which are all those of some subjects."""
+    part = np.unique(subjects, return_inverse=True)[1] % count
+    return (part == number for number in np.unique(part))
 
 
 def mahalanobis(offsets: NDArray, precision: NDArray) -> NDArray:

@@ -7,13 +7,13 @@ from typing import Literal, Self
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..masks import Mask, histogram, shrunk
 from ..palettes.tables import Palette, built_in, get_palette
 from ..recipe import Levels, scale
 from ..repair.clean import Cleaned
-from .fitted import Fitted, mahalanobis, precision_of
+from .fitted import Fitted, by_subject, mahalanobis, precision_of
 from .scene import LUMA, Scene, sampled
 
 _FOLDING = {
@@ -73,13 +73,13 @@ class GreyedTest(Fitted):
     """A linear score of the tone, for White Hot over either span and then each bending palette's grey."""
 
     @classmethod
-    def fit(cls, scenes: Sequence[Scene], parts: NDArray[np.intp]) -> Self:
+    def fit(cls, scenes: Sequence[Scene], subjects: ArrayLike) -> Self:
         rng, count = np.random.default_rng(0), min(_FORMS * len(scenes), _MOST_FORMS)
         kinds = np.array([_in_every_grey(scene, rng) for scene in islice(cycle(scenes), count)])
-        folded, parts = kinds[:, _UNFOLDED:], np.resize(parts, count)
+        folded = kinds[:, _UNFOLDED:]
         margins, distances = np.zeros(kinds.shape[:2]), np.zeros(folded.shape[:2])
         odds = [0.0] * _UNFOLDED + list(_FOLDING.values())
-        for held in (parts == part for part in np.unique(parts)):
+        for held in by_subject(np.resize(subjects, count)):
             margins[held] = _greyness(kinds[held], _discriminants(kinds[~held], odds), _UNFOLDED)
             distances[held] = _distance(folded[held], *_spread(folded[~held]))
         limit = float(np.quantile(margins[:, :_UNFOLDED], _TRULY_GREY).clip(*_LIMITS))

@@ -4,10 +4,10 @@ from typing import Self
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..recipe import Levels
-from .fitted import Fitted, mahalanobis, precision_of
+from .fitted import Fitted, by_subject, mahalanobis, precision_of
 
 Edges = NDArray[np.float32]
 """The strength of a frame's edges, on a grid of 8×8."""
@@ -36,12 +36,12 @@ class Outline(Fitted):
     limit: float
 
     @classmethod
-    def fit(cls, edges: Edges, parts: NDArray[np.intp]) -> Self:
-        """`edges` are those of many sound frames, and `parts` their folds by subject."""
+    def fit(cls, edges: Edges, subjects: ArrayLike) -> Self:
+        """`edges` are those of many sound frames."""
         cells = np.array([_cells(each) for each in edges])
         distances = [
             mahalanobis(cells[held] - cells[~held].mean(axis=0), precision_of(cells[~held]))
-            for held in (parts == part for part in np.unique(parts))
+            for held in by_subject(subjects)
         ]
         return cls(
             mean=cells.mean(axis=0).round(5).tolist(),

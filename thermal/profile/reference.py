@@ -8,7 +8,7 @@ import numpy as np
 
 from ..recipe import Levels, Range
 from .direction import DirectionTest
-from .fitted import Fitted, parts_of
+from .fitted import Fitted
 from .greyed import GreyedTest
 from .look import Look
 from .scene import Scene
@@ -89,7 +89,7 @@ class Profile(Fitted):
     def fit(cls, scenes: Sequence[Scene], subjects: Sequence[str], look: Look | None = None) -> Self:
         """Errors are measured with each scene's subject left out."""
         chosen = np.random.default_rng(0).permutation(len(scenes))[:_MOST_SCENES]
-        parts = parts_of(np.array(subjects)[chosen])
+        whose = np.array(subjects)[chosen]
         sample = [scenes[index] for index in chosen]
         extremes = [scene.extremes() for scene in scenes]
         limits = {}
@@ -103,8 +103,8 @@ class Profile(Fitted):
         low, high = np.quantile(medians or [0], [_RARE, 1 - _RARE]).round()
         pixels = np.quantile([scene.levels.size for scene in scenes], [0.5, 1 - _RARE])
         return cls(
-            direction=DirectionTest.fit(np.array([scene.pattern for scene in sample]), parts),
-            greyed=GreyedTest.fit(sample, parts),
+            direction=DirectionTest.fit(np.array([scene.pattern for scene in sample]), whose),
+            greyed=GreyedTest.fit(sample, whose),
             limits=limits,
             median_celsius=(low, high) if medians else None,
             tone=np.mean([scene.quantiles(_QUANTILES) for scene in sample], axis=0).round(1).tolist(),

@@ -7,7 +7,6 @@ from scenes import draw, feet, saved
 
 from palette_audit.thermal.palettes.tables import get_palette
 from palette_audit.thermal.phantoms import phantoms
-from palette_audit.thermal.profile.fitted import parts_of
 from palette_audit.thermal.profile.greyed import GreyedTest
 from palette_audit.thermal.profile.scene import Scene
 from palette_audit.thermal.readers import read
@@ -29,7 +28,7 @@ def withheld(request):
     if request.param == "rooms":
         training, unseen = ([in_a_room(each, rng) for each in half[::5]] for half in (training, unseen))
     scenes = [Scene.of(each, Scaling(background=0 if masked else None)) for each in training]
-    test, grey = GreyedTest.fit(scenes, parts_of(np.arange(len(scenes)) // 2)), get_palette("white_hot")
+    test, grey = GreyedTest.fit(scenes, np.arange(len(scenes)) // 2), get_palette("white_hot")
 
     def share(drawn):
         pictures = [clean(read(saved(drawn(each), 60)).picture, grey, masked) for each in unseen]
