@@ -209,7 +209,7 @@ def signed_rank_p(better: Sequence[float], worse: Sequence[float]) -> float:
     if len(differences) < 2:
         return 0.5 if differences.sum() > 0 else 1.0
     method = PermutationMethod(n_resamples=2**16, rng=0)
-    return float(wilcoxon(differences, alternative="greater", method=method).pvalue)  # type: ignore
+    return float(wilcoxon(differences, alternative="greater", method=method).pvalue)
 
 
 def holm(ps: Sequence[float]) -> list[float]:

@@ -129,7 +129,7 @@ def _beyond_chance(share: float, subjects: int) -> bool:
 
     # The binomial's upper tail, for a count of subjects that need not be whole.
     odd = share * subjects
-    return betainc(odd, subjects - odd + 1, _USUALLY_ODD) < _BY_CHANCE
+    return bool(betainc(odd, subjects - odd + 1, _USUALLY_ODD) < _BY_CHANCE)
 
 
 def _likeness(group: Group, shifts: Sequence[Shift], model: Model) -> Check:

@@ -15,9 +15,12 @@ import torch
 from palette_audit.export import modelfile
 from palette_audit.export.calibration import runs
 from palette_audit.thermal.phantoms import phantoms, write_labelled_set
+from palette_audit.thermal.profile import greyed
 from palette_audit.train.settings import Settings
 from palette_audit.train.study import train
 
+_FORMS = 40
+"""Enough for the test of greyed pictures to pass true greys. The product's number takes seconds."""
 _WITHOUT_TORCH = """
 import sys
 sys.modules.update(dict.fromkeys(["torch", "torchvision", "timm", "sklearn", "sympy", "safetensors"]))
@@ -34,6 +37,8 @@ def run(name, *arguments):
         patch.setattr(modelfile, "_COST_FRAMES", 1)
         patch.setattr(runs, "_MOST_ORIGINALS", 48)
         patch.setattr(runs, "_BENT_FRAMES", 6)
+        patch.setattr(runs, "_HABIT_FRAMES", 8)
+        patch.setattr(greyed, "_MOST_FORMS", _FORMS)
         with pytest.raises(SystemExit) as ended:
             import_module(f"palette_audit.cli.{name}").main()
     return subprocess.CompletedProcess(
@@ -58,7 +63,9 @@ def trained(folder, made, palettes=("ironbow",), **more):
     """The run's folder. Its data is in `folder / "data"`."""
     tiny = {"archs": ("test_resnet",), "weights": "random", "size": 64, "folds": 2, "frozen": True}
     labels = write_labelled_set(folder / "data", made)
-    train(folder / "data", folder / "run", Settings(palettes=palettes, **tiny | more), labels=labels)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(greyed, "_MOST_FORMS", _FORMS)
+        train(folder / "data", folder / "run", Settings(palettes=palettes, **tiny | more), labels=labels)
     return folder / "run"
 
 

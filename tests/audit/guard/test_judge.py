@@ -203,7 +203,10 @@ class TestFeet:
         (folder / "labels.csv").write_text("path,label,subject\n" + "".join(rows))
         settings = Settings(archs=("mobilenetv2",), palettes=("ironbow",), frozen=True)
         train(FEET, folder / "run", settings, labels=folder / "labels.csv")
-        return pa.Model.load(export_run(folder / "run", folder)[0])
+        with pytest.MonkeyPatch.context() as patch:
+            for unused in ("_BENT_FRAMES", "_HABIT_FRAMES"):
+                patch.setattr(f"palette_audit.export.calibration.runs.{unused}", 4)
+            return pa.Model.load(export_run(folder / "run", folder)[0])
 
     @pytest.fixture(scope="class")
     @staticmethod

@@ -8,7 +8,7 @@ import pytest
 import timm.data
 import torch
 from commands import assert_refused
-from exports import run_without_torch
+from exports import run, run_without_torch
 from owners import SIZE, Owner, stretched, write_pictures
 from PIL import Image, ImageOps
 from scenes import draw
@@ -107,11 +107,11 @@ def test_no_filter_is_assumed(owner):
     assert_refused(owner.adopt("--expect", owner.expected(), "--fit", "crop:32"), "smaller than the input")
 
 
-@pytest.mark.parametrize("outputs", [1, 2])
-def test_the_order_of_the_classes_is_found(outputs, tmp_path, pictures, held_out):
+@pytest.mark.parametrize(("outputs", "command"), [(1, run_without_torch), (2, run)])
+def test_the_order_of_the_classes_is_found(outputs, command, tmp_path, pictures, held_out):
     owner = Owner(tmp_path, pictures, outputs=outputs)
     said = ("--resize", "pillow-bilinear", "--classes", "inflamed,healthy")
-    done = owner.adopt("--expect", owner.expected("{:.4f}".format), *said, command=run_without_torch)
+    done = owner.adopt("--expect", owner.expected("{:.4f}".format), *said, command=command)
     assert assert_answers_as(owner, done, held_out).metadata.classes == ("healthy", "inflamed")
     assert "in the order healthy,inflamed" in done.stderr
 

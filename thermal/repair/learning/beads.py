@@ -62,11 +62,11 @@ class Beads:
         for seed in np.argsort(-cloud.weights)[: np.count_nonzero(cloud.weights > _LIGHTEST_SEED)]:
             if not free[seed] or len(rows) == _MOST_BEADS:
                 continue
-            core = tree.query_ball_point(cloud.points[seed], SPACING / 2)
+            core = np.array(tree.query_ball_point(cloud.points[seed], SPACING / 2), np.intp)
             free[core] = False
             if (weight := cloud.weights[core].sum()) >= LIGHTEST:
                 centre = cloud.weights[core] @ cloud.points[core] / weight
-                around = tree.query_ball_point(centre, SPACING)
+                around = np.array(tree.query_ball_point(centre, SPACING), np.intp)
                 free[around] = False
                 beside = cloud.weights[around].sum() / weight - 1
                 rows.append([*centre, weight, weight / cloud.pixels[core].sum(), beside])
