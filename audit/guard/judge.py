@@ -76,8 +76,7 @@ def judge(model: Model, repair: Repair) -> Judgement:
         assessment = calibration.with_doubt(assessment, repair.palette.doubt)
     if model.metadata.takes_pictures_untouched:
         assessment = _against_pictures(assessment, calibration, repair, measured)
-    # For a model of White Hot, a grey picture with nothing else amiss is a frame like the training frames.
-    if repair.maybe_greyed and (repair.reasons or assessment.differences):
+    if repair.maybe_greyed:
         assessment = calibration.with_greying(assessment, repair.maybe_greyed)
     beyond: list[Reason] = [_REASON_OF_SEVERITY[name] for name in calibration.beyond(measured)]
     prediction = bare.shifted(assessment.shift)

@@ -176,7 +176,7 @@ class Repairer:
             candidates=(palette.name,),
             cleaned=cleaned,
             drawn=drawn,
-            maybe_greyed=None if stated else self._likeliest_bend(cleaned, palette),
+            maybe_greyed=None if stated else self._likeliest_bend(repair, cleaned, palette),
             picture=self._picture(rgb, repair, cleaned, palette),
             coarser=self._coarser(repair.levels, cleaned),
         )
@@ -218,9 +218,11 @@ class Repairer:
         detail = "its scene contradicts --site-palette" if stated else ""
         return replace(_withheld("direction", detail), candidates=(palette.name, palette.reversed().name))
 
-    def _likeliest_bend(self, cleaned: Cleaned, palette: Palette) -> str | None:
-        doubted = self.profile and palette.name == "white_hot" and self.profile.greyed
-        return doubted.likeliest_bend(cleaned) if doubted else None
+    def _likeliest_bend(self, repair: Repair, cleaned: Cleaned, palette: Palette) -> str | None:
+        """A picture with nothing else amiss is likely one like the training frames, and needs more doubt."""
+        if not self.profile or palette.name != "white_hot":
+            return None
+        return self.profile.greyed.likeliest_bend(cleaned, clearly=not repair.reasons)
 
     def _scene(self, cleaned: Cleaned) -> Scene:
         return Scene(over_all_levels(cleaned, self.scaling.masked), self.scaling.masked)

@@ -13,7 +13,9 @@ from .result import Result
 
 _WORTH_SAYING = 0.005
 """The least share of guessed pixels that does not round to 0%."""
-_MAYBE_GREYED = "Its tone suggests {} turned grey. If it really is White Hot, say so with --site-palette."
+_MAYBE_GREYED = (
+    "Its tone suggests the palette {}, turned grey. If it really is White Hot, say so with --site-palette."
+)
 
 
 def why_withheld(repair: Repair) -> str:
@@ -53,8 +55,10 @@ def warning(repair: Repair, judgement: Judgement, metadata: Metadata | None) -> 
 def why_refused(repair: Repair, judgement: Judgement, metadata: Metadata) -> str:
     """Of an image that could be repaired, and that the judge withheld. It goes on from "because"."""
     first, *others = judgement.reasons
+    doubted = first == "uncertain" and repair.maybe_greyed
+    greyed = [_MAYBE_GREYED.format(doubted)] if doubted else []
     if not others:
-        return f"it is {FINDINGS[first]}. {REMEDIES[first]}"
+        return " ".join([f"it is {FINDINGS[first]}.", *(greyed or [REMEDIES[first]])])
     cause = (
         "its condition is worse than any that the model was calibrated for"
         if judgement.uncalibrated
@@ -63,7 +67,6 @@ def why_refused(repair: Repair, judgement: Judgement, metadata: Metadata) -> str
     # The last reasons are the judge's own: what no repair has brought back.
     remedies = dict.fromkeys(remedy_for(reason, metadata.wants_pictures) for reason in others[-2:])
     differences = _differences(others, repair.palette and repair.palette.name, metadata)
-    greyed = [_MAYBE_GREYED.format(repair.maybe_greyed)] if repair.maybe_greyed else []
     return " ".join([f"{cause}.", differences, *remedies, *greyed])
 
 

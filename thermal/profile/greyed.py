@@ -52,6 +52,8 @@ _NEARLY_WHITE = 240
 """In grey levels: the least that a true grey reaches over its own span. To end there tells nothing."""
 _PEAK_ODDS = 13.0
 """In log odds: for a palette whose brightest grey a picture ends at, and against one that it outshines."""
+_CLEARLY_BENT = 4.0
+"""In log odds. No more than about 2% of true White Hot pictures seem so bent."""
 _KNOWN = 0.995
 """The share of greyed training scenes that count as the model's kind of scene."""
 
@@ -115,7 +117,7 @@ class GreyedTest(Fitted):
         known = _distance(signs, np.array(self.means), np.array(self.precision)) <= self.furthest
         return "greyed" if known else "scene"
 
-    def likeliest_bend(self, cleaned: Cleaned) -> str | None:
+    def likeliest_bend(self, cleaned: Cleaned, clearly: bool) -> str | None:
         """The palette of `BENDING` whose grey fits a picture better than the White Hot it passed for.
 
         Subjects differ in tone too, so this is often wrong. It is a reason for a margin, and not to withhold.
@@ -123,7 +125,8 @@ class GreyedTest(Fitted):
         if not self.bends:
             return None
         tone = _tone(histogram(*_smoothed(cleaned.levels, cleaned.subject)))
-        return (None, None, *BENDING)[np.argmax(np.array(self.bends) @ np.append(tone, 1))]
+        true, bent = np.split(np.array(self.bends) @ np.append(tone, 1), [2])
+        return list(BENDING)[bent.argmax()] if bent.max() - true.max() > clearly * _CLEARLY_BENT else None
 
 
 def _smoothed(greys: Levels, subject: Mask | None) -> tuple[Levels, Mask]:

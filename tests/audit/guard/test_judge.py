@@ -133,10 +133,22 @@ def test_a_grey_in_another_tone_gets_a_margin_unless_the_site_calls_it_white_hot
     assert outcomes(demo_model, frames, in_grey("white_hot"))[1] >= 0.95
     results, *_ = outcomes(demo_model, frames, in_grey("inferno"))
     doubted = [each for each, result in zip(frames, results, strict=True) if "uncertain" in result.reasons]
-    assert any("suggests inferno turned grey" in result.warning for result in results)
+    assert any("palette inferno, turned grey" in result.warning for result in results)
     site = pa.Site.parse(palette="white_hot")
     stated = [pa.guard(in_grey("inferno")(each, None), demo_model, site=site) for each in doubted]
     assert np.mean([result.prediction is not None for result in stated]) >= 0.7
+
+
+def test_a_model_of_white_hot_doubts_a_grey_only_where_its_tone_is_clearly_another(frames, tmp_path):
+    mixed = edited(
+        DEMO_MODEL, tmp_path / "m.onnx", lambda _, ours: ours["accepted_palettes"].append("white_hot")
+    )
+    (own, *_), (greyed, _, differently) = (
+        outcomes(pa.Model.load(mixed), frames, in_grey(name)) for name in ("white_hot", "hot")
+    )
+    assert np.mean([result.verdict == "ok" for result in own]) >= 0.95
+    assert differently <= 0.04
+    assert any(each.reasons == ["uncertain"] and "hot, turned grey" in each.warning for each in greyed)
 
 
 def test_a_finer_sensor_changes_nothing_and_is_no_reason(demo_model, frames):
