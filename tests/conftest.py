@@ -11,6 +11,11 @@ from palette_audit.models.model import DEMO_MODEL, Model
 from palette_audit.thermal.phantoms import phantoms, write_labelled_set
 
 
+def pytest_collection_modifyitems(items):
+    """The many quick files go last, so that no worker waits for another's slow one."""
+    items.sort(key=lambda item: item.nodeid.startswith("tests/thermal/"))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = os.environ.get("PALETTE_AUDIT_TEST_DATA")

@@ -70,6 +70,7 @@ def test_the_model_answers_as_it_did(monkeypatch):
         assert new.by_palette == pytest.approx(old["by_palette"], abs=1e-3)
 
 
+@pytest.mark.usefixtures("short_calibration")
 def test_the_run_exports_to_a_model_that_predicts(tmp_path):
     (path,) = export_run(STORED / "run", tmp_path)
     model = pa.Model.load(path)

@@ -6,6 +6,8 @@ from studies import SHAPE, rows_of, small_set, study, write_rows
 
 from palette_audit import Site, UnreadableError
 
+pytestmark = pytest.mark.usefixtures("short_calibration")
+
 
 def with_a_log(folder, frames):
     """The set, with its first file replaced by a log of these frames of that phantom."""

@@ -28,6 +28,8 @@ from palette_audit.train.tables import holm, signed_rank_p
 ARCHS, PALETTES = ("test_resnet", "test_efficientnet"), ("white_hot", "ironbow", "jet", "mixed")
 POSITIVE, SIZE = "=<b>inflamed</b>", 64
 
+pytestmark = pytest.mark.usefixtures("short_calibration")
+
 
 def marked(phantom):
     """Large enough to meet the attention of a network with random weights."""

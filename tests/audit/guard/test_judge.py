@@ -218,6 +218,7 @@ class TestFeet:
         with pytest.MonkeyPatch.context() as patch:
             for unused in ("_BENT_FRAMES", "_HABIT_FRAMES"):
                 patch.setattr(f"palette_audit.export.calibration.runs.{unused}", 4)
+            patch.setattr("palette_audit.export.calibration.runs._MOST_ORIGINALS", 256)
             return pa.Model.load(export_run(folder / "run", folder)[0])
 
     @pytest.fixture(scope="class")

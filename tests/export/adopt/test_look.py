@@ -13,6 +13,8 @@ from palette_audit.train.study import Settings, train
 
 SPAN = (16, 44)
 
+pytestmark = pytest.mark.usefixtures("short_calibration")
+
 
 def over_one_span(celsius, palette):
     return draw(celsius, palette, SPAN)
