@@ -74,10 +74,11 @@ def judge(model: Model, repair: Repair) -> Judgement:
     assessment = calibration.assess(measured, bare.logits, bare.features, bool(repair.reasons))
     if repair.palette and repair.palette.doubt:
         assessment = calibration.with_doubt(assessment, repair.palette.doubt)
-    if model.metadata.takes_pictures_untouched:
-        assessment = _against_pictures(assessment, calibration, repair, measured)
     if repair.maybe_greyed:
         assessment = calibration.with_greying(assessment, repair.maybe_greyed)
+    # This comes last, since the two above set the margin anew and this one adds to it.
+    if model.metadata.takes_pictures_untouched:
+        assessment = _against_pictures(assessment, calibration, repair, measured)
     beyond: list[Reason] = [_REASON_OF_SEVERITY[name] for name in calibration.beyond(measured)]
     prediction = bare.shifted(assessment.shift)
     turned: list[Reason] = ["orientation"] if look.turns else []

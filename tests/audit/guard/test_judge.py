@@ -151,6 +151,16 @@ def test_a_model_of_white_hot_doubts_a_grey_only_where_its_tone_is_clearly_anoth
     assert any(each.reasons == ["uncertain"] and "hot, turned grey" in each.warning for each in greyed)
 
 
+def test_a_doubted_grey_keeps_the_margin_for_repainting(frames, tmp_path, monkeypatch):
+    def hard_to_repaint(_, ours):
+        calibration = ours["calibration"]
+        calibration["repainting"] = calibration["effects"][0] | {"changed": 1, "margin": 1000}
+
+    model = pa.Model.load(edited(DEMO_MODEL, tmp_path / "m.onnx", hard_to_repaint))
+    monkeypatch.setattr(type(model.metadata), "takes_pictures_untouched", True)
+    assert outcomes(model, frames[:20], in_grey("ironbow"))[1] == 0
+
+
 def test_a_finer_sensor_changes_nothing_and_is_no_reason(demo_model, frames):
     results, *_ = outcomes(demo_model, frames, lambda celsius, rng: sensor(celsius, 3))
     pairs = [
